@@ -1,0 +1,1 @@
+"""Chats as every platform shares them: neutral events in, neutral messages out."""

@@ -1,0 +1,116 @@
+"""What happens in a chat, in terms that no platform owns."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from typing import Literal
+
+MENTION = re.compile(r"\[@id:([^;\]\s]+?)(?:;nickname:([^\]\n]*?))?@\]")
+
+MediaKind = Literal["image", "file", "audio", "video"]
+Fetch = Callable[[int], Awaitable[bytes]]
+"""Gets an attachment of at most so many bytes, or raises `TooLarge` or `DownloadError`."""
+
+
+class Role(IntEnum):
+    """Ordered, so that a merged turn can take the least. The numbers are stored."""
+
+    MEMBER = 0
+    ADMIN = 10
+    """Runs this chat on its platform: a group's owner or admin."""
+    OWNER = 20
+    """Runs the bot: one of NoneBot's `SUPERUSERS`."""
+
+
+class Kind(StrEnum):
+    MESSAGE = "message"
+    OWN = "own"
+    """Said by the bot's account, whether through us or not."""
+    NOTICE = "notice"
+    """Reported by the platform: a join, a poke, a recall."""
+    SYSTEM = "system"
+    """Pushed by a plugin."""
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """A chat, and the bot account through which it is reached."""
+
+    platform: str
+    channel: str
+    account: str = ""
+    private: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.platform}-{self.channel}"
+
+
+@dataclass(frozen=True, slots=True)
+class Sender:
+    id: str
+    name: str = ""
+    role: Role = Role.MEMBER
+    is_bot: bool = False
+
+
+@dataclass(slots=True)
+class Attachment:
+    kind: MediaKind
+    name: str = ""
+    """As the sender gave it, so never used as a path."""
+    fetch: Fetch | None = None
+    path: str = ""
+    """Set by the inbox: where scripts find it."""
+    problem: str = ""
+    """Why it is unavailable, for the model."""
+
+
+@dataclass(slots=True)
+class Quote:
+    """The message that is replied to. If the inbox has it stored, the id alone is enough."""
+
+    message_id: str
+    sender: Sender | None = None
+    text: str = ""
+    attachments: list[Attachment] = field(default_factory=list)
+    number: int | None = None
+    """Set by the inbox, if the message is in the chat's history."""
+
+
+@dataclass(slots=True)
+class Event:
+    address: Address
+    kind: Kind
+    sender: Sender
+    time: float
+    """On the platform's clock."""
+    text: str = ""
+    """Typed text passed through `typed`, with `mention` markup. For a notice, what the sender
+    did, in English: `joined the group`."""
+    message_id: str = ""
+    """Unique for the account and chat. Events without one are not checked for duplicates."""
+    attachments: list[Attachment] = field(default_factory=list)
+    quote: Quote | None = None
+    forwarded: str = ""
+    """The contents of a forwarded bundle. The model reads it; commands and triggers do not."""
+    to_me: bool = False
+    """It mentions, quotes or pokes the bot. For a system event: it should wake the agent."""
+    notice: str = ""
+    """The kind of notice, as `NEKRO_TRIGGER_NOTICES` names it."""
+    recalls: str = ""
+    """The id of the message that this notice takes back."""
+    chat_name: str = ""
+    taken: bool = False
+    """Another NoneBot plugin answered or blocked it."""
+
+
+def mention(user_id: str, name: str = "") -> str:
+    name = re.sub(r"[\[\]\n]", " ", name).strip()
+    return f"[@id:{user_id};nickname:{name}@]" if name else f"[@id:{user_id}@]"
+
+
+def typed(text: str) -> str:
+    """Text as a person typed it, changed just enough that it cannot pass for a mention."""
+    return text.replace("[@id:", "[@ id:")

@@ -1,0 +1,87 @@
+"""How a setting is declared, and the value types that accept what people really type."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+
+from ..text import Phrase
+
+Reach = Literal["start", "global", "chat"]
+
+
+@dataclass(frozen=True)
+class About:
+    """A setting's description, and how far it may be overridden.
+
+    `start`: only in the environment. `global`: also stored, for the whole bot.
+    `chat`: also per platform and per chat. A wrong `vital` setting keeps the agent from starting,
+    because running on its default would do harm.
+    """
+
+    en: str
+    zh: str
+    reach: Reach = "chat"
+    vital: bool = False
+
+    @property
+    def phrase(self) -> Phrase:
+        return Phrase(self.en, self.zh)
+
+
+class Section(BaseModel):
+    """A group of settings. The first line of its docstring is its heading in the reference."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+def _split(value: Any) -> Any:
+    if isinstance(value, int):
+        return [value]
+    if not isinstance(value, str):
+        return value
+    try:
+        if isinstance(items := json.loads(value), list):
+            return items
+    except ValueError:
+        pass
+    words = re.split(r"[,，、;；\n]", value.strip().removeprefix("[").removesuffix("]"))
+    return [word for raw in words if (word := raw.strip().strip("'\"“”‘’"))]
+
+
+def _decode(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        return json.loads(value)
+    except ValueError as error:
+        raise ValueError(
+            f"it is not valid JSON ({error}). In .env, put single quotes around the whole value"
+        ) from None
+
+
+def _whole(value: Any) -> Any:
+    grouped = isinstance(value, str) and re.fullmatch(r"\d{1,3}([, ]\d{3})+", value)
+    return re.sub("[, ]", "", value) if grouped else value
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _web_address(value: str) -> str:
+    parts = urlsplit(value)
+    if value and not (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
+        raise ValueError("it must be an address that starts with http:// or https://")
+    return value
+
+
+Listed = BeforeValidator(_split)
+AsJson = BeforeValidator(_decode)
+AnyCase = BeforeValidator(_lower)
+Words = Annotated[tuple[str, ...], Listed]
+Count = Annotated[int, BeforeValidator(_whole)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]

@@ -1,0 +1,102 @@
+"""Which value applies where: default, environment, stored, platform, chat, the last winning."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from ..errors import SettingError
+from .settings import Settings, about, canonical, parse, secrets_in
+
+GLOBAL = ""
+
+
+class Config:
+    """A scope is `GLOBAL`, a platform's name or a chat key."""
+
+    def __init__(
+        self,
+        environment: Mapping[str, object],
+        *,
+        owners: Iterable[str] = (),
+        command_start: Iterable[str] = ("/",),
+    ) -> None:
+        self.owners = frozenset(owners)
+        self.command_start = tuple(prefix for prefix in command_start if prefix)
+        self.problems: list[SettingError] = []
+        self._environment: dict[str, Any] = {}
+        self._stored: dict[str, dict[str, Any]] = {}
+        self._resolved: dict[str, Settings] = {}
+        for name, value in environment.items():
+            try:
+                field = canonical(name)
+                self._environment[field] = parse(field, value)
+            except SettingError as problem:
+                self.problems.append(problem)
+
+    @property
+    def settings(self) -> Settings:
+        """The values for the bot as a whole."""
+        return self.of(GLOBAL)
+
+    @property
+    def fatal_problems(self) -> list[SettingError]:
+        known = (problem for problem in self.problems if problem.name in Settings.model_fields)
+        return [problem for problem in known if about(problem.name).vital]
+
+    def of(self, scope: str) -> Settings:
+        # Scopes that override nothing share an object, so the cache grows only with overrides.
+        scopes = [each for each in _widening(scope) if each in self._stored]
+        key = scopes[0] if scopes else GLOBAL
+        if key not in self._resolved:
+            values = dict(self._environment)
+            for each in reversed(scopes):
+                values |= self._stored[each]
+            self._resolved[key] = Settings().model_copy(update=values)
+        return self._resolved[key]
+
+    def source(self, name: str, scope: str = GLOBAL) -> str:
+        """Where a value comes from: `default`, `environment`, `stored`, or the scope's name."""
+        for each in _widening(scope):
+            if name in self._stored.get(each, ()):
+                return each or "stored"
+        return "environment" if name in self._environment else "default"
+
+    def check(self, name: str, value: object, scope: str) -> Any:
+        """The typed value, if it may be stored for this scope."""
+        reach = about(name).reach
+        if reach == "start":
+            raise SettingError(name, "is read at start only: set it in .env and restart.")
+        if reach == "global" and scope != GLOBAL:
+            raise SettingError(name, "applies to the whole bot, not to one platform or chat.")
+        return parse(name, value)
+
+    def override(self, name: str, value: object, scope: str = GLOBAL) -> None:
+        """Apply a value in memory. `storage.StoredSettings` makes it last."""
+        checked = self.check(name, value, scope)
+        self._stored.setdefault(scope, {})[name] = checked
+        self._resolved.clear()
+
+    def restore(self, name: str, scope: str = GLOBAL) -> None:
+        self._stored.get(scope, {}).pop(name, None)
+        self._resolved.clear()
+
+    def is_owner(self, platform: str, user_id: str) -> bool:
+        """`SUPERUSERS` holds bare ids, or ids behind a platform's name, such as `onebot:123`."""
+        names = (user_id, f"{platform}:{user_id}", f"{platform.partition('_')[0]}:{user_id}")
+        return not self.owners.isdisjoint(names)
+
+    def redact(self, text: str) -> str:
+        """Remove every configured secret. Very short ones would mangle ordinary words."""
+        secrets = set(secrets_in([self._environment, self._stored]))
+        for url in [secret for secret in secrets if "://" in secret]:
+            with suppress(ValueError):
+                secrets.add(unquote(urlsplit(url).password or ""))
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) >= 8:
+                text = text.replace(secret, "[secret]")
+        return text
+
+
+def _widening(scope: str) -> tuple[str, str, str]:
+    return scope, scope.partition("-")[0], GLOBAL

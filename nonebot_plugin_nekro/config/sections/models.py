@@ -1,0 +1,133 @@
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, ConfigDict, Field, SecretStr
+
+from ..fields import About, AsJson, Count, Section, WebAddress, Words
+
+
+def _base(url: str) -> str:
+    # Providers' pages show the full address of the call, and people paste that.
+    return url.rstrip("/").removesuffix("/chat/completions")
+
+
+def _key(key: SecretStr) -> SecretStr:
+    if not all("!" <= character <= "~" for character in key.get_secret_value()):
+        raise ValueError("it holds a space or a character that no API key has; copy it again")
+    return key
+
+
+BaseUrl = Annotated[WebAddress, AfterValidator(_base)]
+ApiKey = Annotated[SecretStr, AfterValidator(_key)]
+
+
+class Endpoint(Section):
+    """One model at one OpenAI-compatible address."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    model: str = Field(min_length=1)
+    base_url: BaseUrl = Field(min_length=1)
+    api_key: ApiKey = SecretStr("")
+    vision: bool = False
+    stream: bool = False
+    temperature: float | None = None
+    max_tokens: Count | None = None
+    extra: Annotated[dict[str, Any], AsJson] = {}
+
+
+class ModelSettings(Section):
+    """Models"""
+
+    model: Annotated[
+        str, About("The default model's name at its provider.", "默认模型的名称。", "global")
+    ] = ""
+    model_base_url: Annotated[
+        BaseUrl,
+        About(
+            "Its OpenAI-compatible address, such as `https://api.deepseek.com/v1`.",
+            "OpenAI 兼容接口地址，例如 `https://api.deepseek.com/v1`。",
+            "global",
+        ),
+    ] = ""
+    model_api_key: Annotated[
+        ApiKey, About("Its API key, if it needs one.", "接口密钥（如需要）。", "global")
+    ] = SecretStr("")
+    model_vision: Annotated[
+        bool, About("Whether it can see images.", "模型能否识图。", "global")
+    ] = False
+    model_stream: Annotated[
+        bool, About("Whether to stream its answers.", "是否使用流式响应。", "global")
+    ] = False
+    model_temperature: Annotated[
+        float | None, About("Its temperature; sent only if set.", "温度，设置后才发送。", "global")
+    ] = None
+    model_max_tokens: Annotated[
+        Count | None,
+        About(
+            "Its limit on one answer; sent only if set.", "单次回答上限，设置后才发送。", "global"
+        ),
+    ] = None
+    models: Annotated[
+        dict[str, Endpoint],
+        AsJson,
+        About(
+            "Further endpoints by name, as JSON. Each has `model` and `base_url`, and may have "
+            "`api_key`, `vision`, `stream`, `temperature`, `max_tokens` and `extra` (more fields "
+            "for the request).",
+            "更多具名模型（JSON）。每项包含 `model` 和 `base_url`，可选 `api_key`、`vision`、"
+            "`stream`、`temperature`、`max_tokens` 和 `extra`（附加请求字段）。",
+            "global",
+        ),
+    ] = {}
+    chat_model: Annotated[str, About("The endpoint that answers.", "用于回答的模型。")] = "default"
+    fallback_models: Annotated[
+        Words, About("Endpoints to try, in order, when it fails.", "失败时依次尝试的备用模型。")
+    ] = ()
+    model_timeout: Annotated[
+        float, Field(gt=0), About("Seconds for one whole answer.", "单次回答的总时限（秒）。")
+    ] = 120
+    model_idle_timeout: Annotated[
+        float,
+        Field(gt=0),
+        About("Seconds that a stream may stay silent.", "流式响应允许的最长静默（秒）。"),
+    ] = 45
+    model_cooldown: Annotated[
+        float,
+        Field(ge=0),
+        About(
+            "Seconds for which a failed endpoint is tried last.",
+            "模型失败后被排到最后的时长（秒）。",
+            "global",
+        ),
+    ] = 60
+    daily_tokens: Annotated[
+        Count,
+        Field(ge=0),
+        About(
+            "Tokens a day for the whole bot; 0 is no limit.",
+            "整个机器人每天的 token 上限，0 为不限。",
+            "global",
+        ),
+    ] = 2_000_000
+    chat_daily_tokens: Annotated[
+        Count,
+        Field(ge=0),
+        About("Tokens a day for one chat; 0 is no limit.", "单个会话每天的 token 上限，0 为不限。"),
+    ] = 0
+
+    @property
+    def endpoints(self) -> dict[str, Endpoint]:
+        """Every configured endpoint. The `NEKRO_MODEL*` settings make the one named `default`."""
+        if not (self.model and self.model_base_url):
+            return self.models
+        default = Endpoint.model_construct(
+            model=self.model,
+            base_url=self.model_base_url,
+            api_key=self.model_api_key,
+            vision=self.model_vision,
+            stream=self.model_stream,
+            temperature=self.model_temperature,
+            max_tokens=self.model_max_tokens,
+            extra={},
+        )
+        return {"default": default, **self.models}

@@ -1,0 +1,73 @@
+"""All settings as one model, and the check of a single value."""
+
+import difflib
+from collections.abc import Iterator
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, SecretStr, TypeAdapter, ValidationError
+
+from ..errors import SettingError
+from .fields import About, Section
+from .sections.chats import ChatSettings
+from .sections.models import ModelSettings
+from .sections.sandbox import SandboxSettings
+from .sections.storage import StorageSettings
+from .sections.turns import TurnSettings
+
+
+class Settings(ModelSettings, ChatSettings, TurnSettings, SandboxSettings, StorageSettings):
+    model_config = ConfigDict(alias_generator=lambda name: f"nekro_{name}", validate_by_name=True)
+
+
+def canonical(name: str) -> str:
+    """The field behind `NEKRO_MODEL`, `model` or `chat-mode`."""
+    field = name.lower().replace("-", "_").removeprefix("nekro_")
+    if field in Settings.model_fields:
+        return field
+    close = difflib.get_close_matches(field, Settings.model_fields, n=1)
+    hint = f"Did you mean NEKRO_{close[0].upper()}?" if close else "`nekro settings` lists them."
+    raise SettingError(field, f"is not a setting. {hint}")
+
+
+def about(name: str) -> About:
+    return next(item for item in Settings.model_fields[name].metadata if isinstance(item, About))
+
+
+def parse(name: str, value: object) -> Any:
+    """The typed value of one setting. The error never repeats the value, which may be secret."""
+    try:
+        return _adapter(name).validate_python(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
+        reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        raise SettingError(name, f"is wrong{place}: {reason}.") from None
+
+
+def secrets_in(value: object) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, BaseModel):
+        yield from secrets_in(vars(value))
+    elif isinstance(value, dict | tuple | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from secrets_in(item)
+
+
+def show(name: str, value: object) -> str:
+    """A value as one would type it, with secrets masked."""
+    plain = _adapter(name).dump_python(value, mode="json")
+    if isinstance(plain, list) and all(isinstance(item, str) for item in plain):
+        return ",".join(plain)
+    if plain is None or isinstance(plain, str):
+        return plain or ""
+    return _adapter(name).dump_json(value).decode().removesuffix(".0")
+
+
+@cache
+def _adapter(name: str) -> TypeAdapter[Any]:
+    field = Settings.model_fields[name]
+    shape: Any = Annotated[(field.annotation, *field.metadata)]
+    config = ConfigDict(**Section.model_config)
+    return TypeAdapter(shape, config=config)

@@ -1,0 +1,8 @@
+"""The database, which is the truth, and the layout of the data folder."""
+
+from .database import Database, transaction
+from .paths import DataFolder
+from .settings import StoredSettings
+from .writer import Writer
+
+__all__ = ["DataFolder", "Database", "StoredSettings", "Writer", "transaction"]

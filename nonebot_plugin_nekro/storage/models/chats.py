@@ -1,0 +1,44 @@
+from tortoise import Model, fields
+
+from ..fields import Json, Text
+
+KEY_LENGTH = 255
+
+
+class ChatRow(Model):
+    key = fields.CharField(KEY_LENGTH, primary_key=True)
+    name = Text(default="")
+    private = fields.BooleanField(default=False)
+    # The bot account that last heard from the chat, and that answers it.
+    account = Text(default="")
+    # Messages with a lower number are out of the prompt.
+    history_from = fields.BigIntField(default=0)
+    active_at = fields.BigIntField(default=0)
+
+    class Meta:
+        table = "nekro_chat"
+
+
+class MessageRow(Model):
+    id = fields.BigIntField(primary_key=True, generated=False)
+    chat_key = fields.CharField(KEY_LENGTH)
+    # Counts within the chat. The model quotes by it, so it cannot name another chat's message.
+    number = fields.BigIntField()
+    account = Text(default="")
+    message_id = fields.CharField(KEY_LENGTH, default="")
+    kind = fields.CharField(16)
+    time = fields.BigIntField()
+    sender_id = fields.CharField(KEY_LENGTH, default="")
+    sender_name = Text(default="")
+    role = fields.SmallIntField(default=0)
+    text = Text(default="")
+    # The quote and the attachments.
+    details = Json(default=dict)
+    # Kept from every prompt: recalled, refused by a provider, or never meant for the model.
+    hidden = fields.BooleanField(default=False)
+    outcome = fields.CharField(32)
+    turn_id = fields.BigIntField(null=True)
+
+    class Meta:
+        table = "nekro_message"
+        indexes = (("chat_key", "number"), ("chat_key", "message_id"))

@@ -1,0 +1,24 @@
+from tortoise import Model, fields
+
+from ..fields import Json, Text
+from .chats import KEY_LENGTH
+
+
+class SettingRow(Model):
+    id = fields.IntField(primary_key=True)
+    scope = fields.CharField(KEY_LENGTH)
+    name = fields.CharField(64)
+    # A list of one item: the value as it was given.
+    value = Json()
+
+    class Meta:
+        table = "nekro_setting"
+        unique_together = (("scope", "name"),)
+
+
+class PersonaRow(Model):
+    name = fields.CharField(64, primary_key=True)
+    prompt = Text()
+
+    class Meta:
+        table = "nekro_persona"

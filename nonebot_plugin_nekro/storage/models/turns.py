@@ -1,0 +1,44 @@
+from tortoise import Model, fields
+
+from ..fields import Json, Text
+from .chats import KEY_LENGTH
+
+
+class TurnRow(Model):
+    id = fields.BigIntField(primary_key=True, generated=False)
+    chat_key = fields.CharField(KEY_LENGTH)
+    time = fields.BigIntField(db_index=True)
+    # Why it started, and the ids of the messages that started it.
+    trigger = fields.CharField(32)
+    message_ids = Json(default=list)
+    outcome = fields.CharField(32)
+    detail = Text(default="")
+    prompt_tokens = fields.BigIntField(default=0)
+    completion_tokens = fields.BigIntField(default=0)
+    milliseconds = fields.BigIntField(default=0)
+    # The first request's messages, without image data. Later requests follow from `rounds`.
+    prompt = Json(default=list)
+    rounds = Json(default=list)
+
+    class Meta:
+        table = "nekro_turn"
+        indexes = (("chat_key", "id"),)
+
+
+class UsageRow(Model):
+    """One day's use of one endpoint by one chat."""
+
+    id = fields.BigIntField(primary_key=True, generated=False)
+    # ISO date, in the bot's time zone.
+    day = fields.CharField(10, db_index=True)
+    chat_key = fields.CharField(KEY_LENGTH)
+    endpoint = Text()
+    requests = fields.BigIntField(default=0)
+    prompt_tokens = fields.BigIntField(default=0)
+    completion_tokens = fields.BigIntField(default=0)
+    cached_tokens = fields.BigIntField(default=0)
+    # The part of the above that the provider did not report.
+    estimated_tokens = fields.BigIntField(default=0)
+
+    class Meta:
+        table = "nekro_usage"

@@ -1,0 +1,36 @@
+"""Where things lie on disk, and the lock that gives them to one process."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from ..errors import StartError
+
+
+@dataclass(frozen=True)
+class DataFolder:
+    root: Path
+    cache: Path
+    """What can be fetched again, such as the sandbox's packages."""
+
+    def lock(self) -> BaseFileLock:
+        self.root.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.root / "lock", thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise StartError(
+                f"Another process is using the data folder {self.root}. Stop it, or give this "
+                "bot a folder of its own with LOCALSTORE_DATA_DIR."
+            ) from None
+        # Chats' files and stored keys lie below, and only this level has to keep others out.
+        self.root.chmod(0o700)
+        return lock
+
+    def folder(self, kind: str, key: str) -> Path:
+        """The folder of this kind for a chat or workspace. The hash keeps any two keys apart."""
+        digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:20]
+        return self.root / kind / f"{re.sub(r'[^A-Za-z0-9_-]', '_', key)[:40]}-{digest}"

@@ -1,0 +1,104 @@
+"""Writes busy tables in small batches, so that no reply waits for the disk."""
+
+import asyncio
+from itertools import islice
+from typing import Any
+
+from nonebot import logger
+from tortoise import Model
+from tortoise.exceptions import IntegrityError, ValidationError
+
+from ..jobs import Jobs
+
+WINDOW_SECONDS = 0.2
+RETRY_SECONDS = 2
+BATCH_ROWS = 500
+MAX_PENDING_ROWS = 50_000
+
+
+class Writer:
+    """A saved row reaches the database within `WINDOW_SECONDS`, or waits out an outage here."""
+
+    def __init__(self) -> None:
+        self.failure: Exception | None = None
+        self.dropped = 0
+        self._pending: dict[type[Model], dict[Any, Model]] = {}
+        self._last_ids: dict[type[Model], int] = {}
+        self._wanted = asyncio.Event()
+        self._flushing = asyncio.Lock()
+        self._jobs = Jobs()
+
+    def start(self) -> None:
+        self._jobs.spawn(self._run())
+
+    async def close(self) -> None:
+        async with self._flushing:
+            await self._jobs.close()
+        await self._try_flush()
+
+    async def count_ids(self, table: type[Model]) -> None:
+        """Call once for a table before `next_id`. Rows need their ids before they are written."""
+        last = await table.all().order_by("-id").only("id").first()
+        self._last_ids[table] = last.pk if last else 0
+
+    def next_id(self, table: type[Model]) -> int:
+        self._last_ids[table] += 1
+        return self._last_ids[table]
+
+    def save(self, row: Model) -> None:
+        """Insert or update the row, as it is when its batch is written."""
+        rows = self._pending.setdefault(type(row), {})
+        rows[row.pk] = row
+        if len(rows) > MAX_PENDING_ROWS:
+            del rows[next(iter(rows))]
+            self.dropped += 1
+            if self.dropped % 1000 == 1:
+                logger.error(f"The database is not taking writes: {self.dropped} rows were lost")
+        self._wanted.set()
+
+    async def flush(self) -> None:
+        """Write what is pending. Call this before a query that must see recent rows."""
+        async with self._flushing:
+            for table, rows in list(self._pending.items()):
+                for _ in range(0, len(rows), BATCH_ROWS):
+                    batch = {key: rows.pop(key) for key in list(islice(rows, BATCH_ROWS))}
+                    try:
+                        await _upsert(table, list(batch.values()))
+                    except BaseException:
+                        rows.update(batch | rows)
+                        raise
+
+    async def _run(self) -> None:
+        while True:
+            await self._wanted.wait()
+            await asyncio.sleep(RETRY_SECONDS if self.failure else WINDOW_SECONDS)
+            self._wanted.clear()
+            await self._try_flush()
+
+    async def _try_flush(self) -> None:
+        try:
+            await self.flush()
+        except Exception as error:
+            if not self.failure:
+                logger.error(f"Writing to the database failed, and will be retried: {error!r}")
+            self.failure = error
+            self._wanted.set()
+        else:
+            if self.failure:
+                logger.info("The database takes writes again")
+            self.failure = None
+
+
+async def _upsert(table: type[Model], rows: list[Model]) -> None:
+    key = table._meta.db_pk_column
+    columns = [name for name in table._meta.fields_db_projection.values() if name != key]
+    try:
+        # Shielded: SQLite is left inside an open transaction if a batch is cancelled.
+        await asyncio.shield(table.bulk_create(rows, on_conflict=[key], update_fields=columns))
+    except (IntegrityError, ValidationError, OverflowError) as error:
+        # A row that can never be written must not hold back the rest.
+        if len(rows) == 1:
+            logger.error(f"A {table.__name__} could not be stored: {error}")
+            return
+        for row in rows:
+            await _upsert(table, [row])
