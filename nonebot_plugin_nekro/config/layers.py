@@ -27,6 +27,7 @@ class Config:
         self._environment: dict[str, Any] = {}
         self._stored: dict[str, dict[str, Any]] = {}
         self._resolved: dict[str, Settings] = {}
+        self._secrets: list[str] | None = None
         for name, value in environment.items():
             try:
                 field = canonical(name)
@@ -75,6 +76,7 @@ class Config:
         """Apply a value in memory. `storage.StoredSettings` makes it last."""
         checked = self.check(name, value, scope)
         self._stored.setdefault(scope, {})[name] = checked
+        self._secrets = None
         self._resolved.clear()
 
     def restore(self, name: str, scope: str = GLOBAL) -> None:
@@ -87,15 +89,21 @@ class Config:
         return not self.owners.isdisjoint(names)
 
     def redact(self, text: str) -> str:
-        """Remove every configured secret. Very short ones would mangle ordinary words."""
-        secrets = set(secrets_in([self._environment, self._stored]))
-        for url in [secret for secret in secrets if "://" in secret]:
-            with suppress(ValueError):
-                secrets.add(unquote(urlsplit(url).password or ""))
-        for secret in sorted(secrets, key=len, reverse=True):
-            if len(secret) >= 8:
-                text = text.replace(secret, "[secret]")
+        """Remove every configured secret."""
+        if self._secrets is None:
+            self._secrets = _worth_hiding(secrets_in([self._environment, self._stored]))
+        for secret in self._secrets:
+            text = text.replace(secret, "[secret]")
         return text
+
+
+def _worth_hiding(values: Iterable[str]) -> list[str]:
+    secrets = set(values)
+    for url in [secret for secret in secrets if "://" in secret]:
+        with suppress(ValueError):
+            secrets.add(unquote(urlsplit(url).password or ""))
+    # Very short ones are placeholders, and hiding them would mangle ordinary words.
+    return sorted((secret for secret in secrets if len(secret) >= 8), key=len, reverse=True)
 
 
 def _widening(scope: str) -> tuple[str, str, str]:

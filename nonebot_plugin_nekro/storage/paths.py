@@ -16,6 +16,11 @@ class DataFolder:
     cache: Path
     """What can be fetched again, such as the sandbox's packages."""
 
+    @property
+    def scratch(self) -> Path:
+        """Short-lived copies. Emptied at each start."""
+        return self.root / "scratch"
+
     def lock(self) -> BaseFileLock:
         self.root.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.root / "lock", thread_local=False)

@@ -56,6 +56,10 @@ class Writer:
                 logger.error(f"The database is not taking writes: {self.dropped} rows were lost")
         self._wanted.set()
 
+    def holds(self, table: type[Model], key: object) -> bool:
+        """Whether this row may be saved but not yet written."""
+        return self._flushing.locked() or key in self._pending.get(table, ())
+
     async def flush(self) -> None:
         """Write what is pending. Call this before a query that must see recent rows."""
         async with self._flushing:

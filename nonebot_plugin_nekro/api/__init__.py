@@ -1,0 +1,17 @@
+"""All that plugin authors import."""
+
+from ..chat.events import Role
+from ..errors import MethodError
+from . import message
+from .plugin import NekroPlugin, SandboxMethod, SandboxMethodType
+from .schemas import AgentCtx
+
+__all__ = [
+    "AgentCtx",
+    "MethodError",
+    "NekroPlugin",
+    "Role",
+    "SandboxMethod",
+    "SandboxMethodType",
+    "message",
+]

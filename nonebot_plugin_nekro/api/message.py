@@ -1,0 +1,128 @@
+"""Speaking in a chat, and putting events into it."""
+
+import re
+from collections.abc import Awaitable, Callable, Hashable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import filetype
+
+from ..chat.events import MediaKind
+from ..chat.platform import File
+from ..errors import Denied, MethodError, SendFailed
+from ..plugins.grant import Delivery, current_grant
+from ..text import shorten, storable
+from .files import FileSystem, is_url, name_of
+from .runtime import reach, services
+
+if TYPE_CHECKING:
+    from .schemas import AgentCtx
+
+Source = str | Path | bytes
+"""A script's path, a public URL, a `data:` URL, a `Path` on the host, or the bytes themselves."""
+
+
+async def send_text(
+    chat_key: str,
+    message: str,
+    ctx: "AgentCtx | None" = None,
+    *,
+    record: bool = True,
+    ref_msg_id: str | None = None,
+) -> None:
+    """`[@id:123@]` mentions someone. With `record=False` the model never sees the message."""
+    chat = await reach(chat_key)
+    send = partial(services().outbox.send_text, chat, message, record=record)
+    await _deliver(send, f"text {shorten(message, 80)!r}", message, ref_msg_id)
+
+
+async def send_image(
+    chat_key: str,
+    file_path: Source,
+    ctx: "AgentCtx | None" = None,
+    *,
+    record: bool = True,
+    ref_msg_id: str | None = None,
+) -> None:
+    await _send_file(chat_key, file_path, "image", record, ref_msg_id)
+
+
+async def send_file(
+    chat_key: str,
+    file_path: Source,
+    ctx: "AgentCtx | None" = None,
+    *,
+    record: bool = True,
+    ref_msg_id: str | None = None,
+) -> None:
+    await _send_file(chat_key, file_path, "file", record, ref_msg_id)
+
+
+async def send_media(chat_key: str, file_path: Source, *, ref_msg_id: str | None = None) -> None:
+    """Send a picture as a picture, and anything else as a file."""
+    await _send_file(chat_key, file_path, None, True, ref_msg_id)
+
+
+async def push_system(
+    chat_key: str, message: str, ctx: "AgentCtx | None" = None, trigger_agent: bool = False
+) -> None:
+    """Add an event that only the model sees. A turn it starts has the current asker's authority."""
+    chat, grant = await reach(chat_key), current_grant()
+    await services().inbox.push(
+        chat.key, message, wake=trigger_agent, sender=grant.asker if grant else None
+    )
+
+
+async def download_from_url(url: str, ctx: "AgentCtx") -> str:
+    """Fetch a public URL into `./uploads/`, and return its path there."""
+    if not is_url(url):
+        raise MethodError("The address must start with http:// or https://.")
+    return await ctx.fs.mixed_forward_file(url)
+
+
+async def message_id(chat_key: str, number: int) -> str:
+    """The platform's id, for `ref_msg_id`, of the message that the model knows as `#number`."""
+    row = await (await reach(chat_key)).message(number)
+    if row is None:
+        raise MethodError(f"There is no message #{number} in this chat.")
+    return row.message_id
+
+
+async def _send_file(
+    chat_key: str, source: Source, kind: MediaKind | None, record: bool, ref_msg_id: str | None
+) -> None:
+    chat = await reach(chat_key)
+    data = await FileSystem(chat_key).read(source)
+    extension = filetype.guess_extension(data) if data else None
+    is_picture = extension in ("png", "jpg", "gif", "webp", "bmp", "apng")
+    if kind == "image" and not is_picture:
+        raise MethodError("That is not a PNG, JPEG, GIF, WebP or BMP image. Send it as a file.")
+    name = re.sub(r'[\x00-\x1f\\/:*?"<>|]', "_", storable(name_of(source)))[-120:]
+    file = File(
+        kind or ("image" if is_picture else "file"), name or f"file.{extension or 'bin'}", data
+    )
+    path = source if isinstance(source, str) and not is_url(source) else ""
+    send = partial(services().outbox.send_file, chat, file, record=record, path=path)
+    await _deliver(send, f"{file.kind} {file.name!r}", hash(file), ref_msg_id)
+
+
+async def _deliver(
+    send: Callable[..., Awaitable[bool]], summary: str, fingerprint: Hashable, quote_id: str | None
+) -> None:
+    """Send, and account for it to the turn that is being served."""
+    grant = current_grant()
+    if grant is None or grant.expired:
+        await send(quote_id=quote_id or "")
+        return
+    if any(d.fingerprint == fingerprint and d.round < grant.round for d in grant.deliveries):
+        return  # A repaired script often starts again from the top.
+    if grant.sends_left <= 0:
+        raise Denied("No more messages may be sent in this turn.")
+    grant.sends_left -= 1
+    try:
+        confirmed = await send(quote_id=quote_id or "")
+    except SendFailed:
+        grant.send_failed = True
+        raise
+    grant.deliveries.append(Delivery(summary, fingerprint, grant.round, confirmed))

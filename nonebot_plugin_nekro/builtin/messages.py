@@ -1,0 +1,36 @@
+"""Sending text, images and files."""
+
+from ..api import AgentCtx, NekroPlugin, SandboxMethodType, message
+
+plugin = NekroPlugin(
+    name="Messages",
+    module_name="messages",
+    description="Sends text, images and files, with quotes and mentions.",
+    version="1.0",
+    author="nekro",
+    url="",
+    is_builtin=True,
+    i18n_name={"zh-CN": "消息", "en-US": "Messages"},
+    i18n_description={"zh-CN": "发送文字、图片和文件，支持引用和 @。"},
+    allow_sleep=False,
+)
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Send text")
+async def send_msg_text(
+    ctx: AgentCtx, chat_key: str, text: str, reply_to: int | None = None
+) -> None:
+    """Say something. [@id:123@] in it mentions that person; reply_to=12 quotes message #12."""
+    await message.send_text(chat_key, text, ref_msg_id=await _quoted(chat_key, reply_to))
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Send a file")
+async def send_msg_file(
+    ctx: AgentCtx, chat_key: str, path: str, reply_to: int | None = None
+) -> None:
+    """Send a file from ./shared/ or ./uploads/, or from a URL. An image shows as a picture."""
+    await message.send_media(chat_key, path, ref_msg_id=await _quoted(chat_key, reply_to))
+
+
+async def _quoted(chat_key: str, number: int | None) -> str | None:
+    return None if number is None else await message.message_id(chat_key, number)

@@ -1,0 +1,203 @@
+"""Chats and their messages: the busy ones in memory, all of them in the database."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from typing import Any
+from weakref import WeakValueDictionary
+
+from ..config import Config, Settings
+from ..errors import MethodError
+from ..jobs import Jobs
+from ..storage import Writer
+from ..storage.models.chats import KEY_LENGTH, ChatRow, MessageRow
+from ..text import storable
+from .events import Address, Event, Role, Sender
+from .history import History
+from .outcomes import Outcome
+
+CACHED_CHATS = 512
+RECENT_IDS = 256
+LEAST_TOKENS_A_LINE = 12
+
+
+def column(value: str) -> str:
+    """An id from a platform, as a short column can hold it."""
+    return storable(value)[:KEY_LENGTH]
+
+
+def sender_of(row: MessageRow) -> Sender:
+    return Sender(row.sender_id, row.sender_name, Role(row.role))
+
+
+class Chat:
+    def __init__(self, key: str, config: Config, writer: Writer) -> None:
+        self.key = key
+        self.row = ChatRow(key=key)
+        # Both keep order: of events coming in, and of messages going out.
+        self.intake = asyncio.Lock()
+        self.sending = asyncio.Lock()
+        self.downloads = Jobs()
+        self._config = config
+        self._writer = writer
+        self._history = History(self.settings)
+        self._loading = asyncio.Lock()
+        self._loaded = False
+        self._last_number = 0
+        # One object per message, so that a change by one holder is not undone by another.
+        self._rows: WeakValueDictionary[int, MessageRow] = WeakValueDictionary()
+        # The number and time of the latest messages, by account and platform id.
+        self._recent: dict[tuple[str, str], tuple[int, int]] = {}
+        # Messages up to this time may be stored without being in `_recent`.
+        self._forgotten_until = 0
+
+    @property
+    def settings(self) -> Settings:
+        return self._config.of(self.key)
+
+    @property
+    def address(self) -> Address:
+        platform, _, channel = self.key.partition("-")
+        return Address(platform, channel, self.row.account, self.row.private)
+
+    @property
+    def history(self) -> History:
+        self._history.follow(self.settings)
+        return self._history
+
+    async def load(self) -> None:
+        async with self._loading:
+            if self._loaded:
+                return
+            if stored := await self._stored_row():
+                self.row = stored
+                self._remember_stored(await self._newest())
+            self._loaded = True
+
+    def add(self, event: Event, outcome: Outcome, **fields: Any) -> MessageRow:
+        self._last_number += 1
+        values = {
+            "id": self._writer.next_id(MessageRow),
+            "chat_key": self.key,
+            "number": self._last_number,
+            "account": event.address.account,
+            "message_id": column(event.message_id),
+            "kind": event.kind.value,
+            "time": int(event.time),
+            "sender_id": column(event.sender.id),
+            "sender_name": storable(event.sender.name)[:100],
+            "role": event.sender.role.value,
+            "text": storable(event.text),
+            "outcome": outcome.value,
+        }
+        row = MessageRow(**(values | fields))
+        self._remember(row)
+        self.history.put(row)
+        self.row.active_at = int(time.time())
+        self.row.history_from = self._history.first_number or self.row.history_from
+        self._writer.save(self.row)
+        self._writer.save(row)
+        return row
+
+    def update(self, row: MessageRow) -> None:
+        """Store a change to what a message says."""
+        if row in self._history:
+            self._history.put(row)
+        self._writer.save(row)
+
+    def conclude(self, row: MessageRow, outcome: Outcome, turn_id: int | None = None) -> None:
+        row.outcome, row.turn_id = outcome.value, turn_id  # type: ignore[assignment]
+        self._writer.save(row)
+
+    def reset(self, keep_from: int | None = None) -> None:
+        """Take earlier messages out of the prompt. They stay stored."""
+        self.row.history_from = keep_from or self._last_number + 1
+        self._history.restart(self.row.history_from)
+        self._writer.save(self.row)
+
+    async def message(self, number: int) -> MessageRow | None:
+        if not 0 < number <= self._last_number:
+            return None
+        return self._rows.get(number) or await self.latest(number=number)
+
+    async def find(self, account: str, message_id: str) -> MessageRow | None:
+        message_id = column(message_id)
+        if recent := self._recent.get((account, message_id)):
+            return await self.message(recent[0])
+        if not self._forgotten_until:
+            return None
+        return await self.latest(account=account, message_id=message_id)
+
+    async def has(self, event: Event) -> bool:
+        """Whether the event is stored already. Only an old one needs the database."""
+        account, message_id = event.address.account, column(event.message_id)
+        if (account, message_id) in self._recent:
+            return True
+        suspect = bool(message_id) and event.time < self._forgotten_until + 1
+        return suspect and await self.find(account, message_id) is not None
+
+    async def latest(self, **filters: Any) -> MessageRow | None:
+        await self._writer.flush()
+        row = await MessageRow.filter(chat_key=self.key, **filters).order_by("-number").first()
+        return self._rows.setdefault(row.number, row) if row else None
+
+    def name_of(self, user_id: str) -> str:
+        """The name under which someone last spoke, if they are in the history."""
+        return next((r.sender_name for r in [*self._history][::-1] if r.sender_id == user_id), "")
+
+    async def _stored_row(self) -> ChatRow | None:
+        if self._writer.holds(ChatRow, self.key):
+            await self._writer.flush()
+        return await ChatRow.get_or_none(key=self.key)
+
+    async def _newest(self) -> list[MessageRow]:
+        await self._writer.flush()
+        limit = max(RECENT_IDS, self.settings.history_tokens // LEAST_TOKENS_A_LINE)
+        return await MessageRow.filter(chat_key=self.key).order_by("-number").limit(limit)
+
+    def _remember_stored(self, newest: list[MessageRow]) -> None:
+        for row in reversed(newest):
+            self._remember(row)
+            self._last_number = row.number
+            if row.number >= self.row.history_from:
+                self.history.put(row)
+        if newest and newest[-1].number > 1:
+            self._forgotten_until = max(self._forgotten_until, newest[-1].time)
+
+    def _remember(self, row: MessageRow) -> None:
+        self._rows[row.number] = row
+        if row.message_id:
+            self._recent[row.account, row.message_id] = row.number, row.time
+        if len(self._recent) > RECENT_IDS:
+            _, sent = self._recent.pop(next(iter(self._recent)))
+            self._forgotten_until = max(self._forgotten_until, sent)
+
+
+class Chats:
+    def __init__(self, config: Config, writer: Writer) -> None:
+        self._config = config
+        self._writer = writer
+        self._busy: OrderedDict[str, Chat] = OrderedDict()
+        # A chat that a turn still holds must be found again, even after it left the cache.
+        self._alive: WeakValueDictionary[str, Chat] = WeakValueDictionary()
+
+    async def start(self) -> None:
+        await self._writer.count_ids(MessageRow)
+
+    async def close(self) -> None:
+        for chat in list(self._alive.values()):
+            await chat.downloads.close()
+
+    async def open(self, key: str) -> Chat:
+        """The chat with this key, new if nothing is stored for it."""
+        if column(key) != key or not all(key.partition("-")):
+            raise MethodError(f"{key[:80]!r} is not a chat key such as 'onebot_v11-group_123'.")
+        chat = self._alive.get(key)
+        if chat is None:
+            chat = self._alive[key] = Chat(key, self._config, self._writer)
+        self._busy[key] = chat
+        self._busy.move_to_end(key)
+        if len(self._busy) > CACHED_CHATS:
+            self._busy.popitem(last=False)
+        await chat.load()
+        return chat

@@ -1,0 +1,167 @@
+"""Every message goes out here: split, paced, in order, and then kept in the history."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from nonebot import logger
+
+from ..config import Config
+from ..errors import MethodError, SendFailed, SendUnknown, TooLarge
+from ..jobs import Jobs
+from ..text import Phrase, storable
+from .alerts import Alerts
+from .chats import Chat
+from .events import Event, Kind, Sender, mention, typed
+from .outcomes import Outcome
+from .platform import File, Outgoing, Platform
+from .rates import Rates
+from .splitting import split
+
+WAITING_PER_CHAT = 20
+CHATS_PER_ACCOUNT = 5
+UNKNOWNS_TO_ALERT = 3
+
+
+class Outbox:
+    """A send returns False if the platform did not say whether it arrived. Do not repeat it."""
+
+    def __init__(self, config: Config, platforms: Mapping[str, Platform], alerts: Alerts) -> None:
+        self._config = config
+        self._platforms = platforms
+        self._alerts = alerts
+        self._rates = Rates()
+        self._waiting: Counter[str] = Counter()
+        self._unknowns: Counter[str] = Counter()
+        self._notices = Jobs()
+
+    async def close(self) -> None:
+        await self._notices.wait(timeout=1)
+        await self._notices.close()
+
+    async def drain(self) -> None:
+        await self._notices.wait()
+
+    def platform(self, chat: Chat) -> Platform:
+        name = chat.address.platform
+        if name not in self._platforms:
+            raise SendFailed(f"The platform {name!r} is not running.")
+        return self._platforms[name]
+
+    def unreachable(self, chat: Chat) -> Phrase | None:
+        if platform := self._platforms.get(chat.address.platform):
+            return platform.unreachable(chat.address)
+        return Phrase("Its platform is not running.", "所在平台未运行。")
+
+    async def send_text(
+        self, chat: Chat, text: str, *, quote_id: str = "", record: bool = True
+    ) -> bool:
+        limit = chat.settings.max_message_chars
+        if len(text) > limit:
+            raise MethodError(f"The text is over the limit of {limit} characters. Send a file.")
+        pieces = split(storable(self._config.redact(text)), self.platform(chat).abilities.max_text)
+        if not pieces:
+            raise MethodError("The text is blank.")
+        messages = [Outgoing(pieces[0], quote_id=quote_id), *map(Outgoing, pieces[1:])]
+        return await self._send(chat, messages, record)
+
+    async def send_file(
+        self, chat: Chat, file: File, *, quote_id: str = "", record: bool = True, path: str = ""
+    ) -> bool:
+        """`path` is where scripts find it, for the history."""
+        if len(file.data) > chat.settings.max_file_bytes:
+            raise TooLarge(file.name, chat.settings.max_file_bytes)
+        if not file.data:
+            raise MethodError(f"{file.name} is empty. Was it closed before it was sent?")
+        return await self._send(chat, [Outgoing(file=file, quote_id=quote_id)], record, path)
+
+    def announce(self, chat: Chat, words: Phrase | str, *, once_in: float = 0) -> None:
+        """Say something of our own, in the background, without a quote or a mention.
+
+        The same words are not repeated within `once_in` seconds.
+        """
+        text = words if isinstance(words, str) else words.say(chat.settings.language)
+        if not once_in or self._rates.allow((chat.key, text), 1, once_in):
+            self._notices.spawn(self._announce(chat, typed(text)))
+
+    async def _announce(self, chat: Chat, text: str) -> None:
+        try:
+            await self.send_text(chat, text[: chat.settings.max_message_chars], record=False)
+        except MethodError as error:
+            logger.warning(f"A notice to {chat.key} was not sent: {error}")
+
+    async def _send(
+        self, chat: Chat, messages: list[Outgoing], record: bool, path: str = ""
+    ) -> bool:
+        if self._waiting[chat.key] >= WAITING_PER_CHAT:
+            raise SendFailed("Too many messages are waiting to be sent to this chat.")
+        self._waiting[chat.key] += 1
+        confirmed = True
+        try:
+            async with chat.sending:
+                for index, message in enumerate(messages):
+                    await self._pace(chat)
+                    message_id = await self._deliver(chat, message, index)
+                    confirmed &= message_id is not None
+                    _record(chat, message, message_id or "", record, path)
+        finally:
+            self._waiting[chat.key] -= 1
+            if not self._waiting[chat.key]:
+                del self._waiting[chat.key]
+        return confirmed
+
+    async def _pace(self, chat: Chat) -> None:
+        address = chat.address
+        overall = self._config.of(address.platform).sends_per_minute * CHATS_PER_ACCOUNT
+        limits = {
+            chat.key: chat.settings.sends_per_minute,
+            (address.platform, address.account): overall,
+        }
+        while delay := max(self._rates.delay(key, limit, 60) for key, limit in limits.items()):  # noqa: ASYNC110
+            await asyncio.sleep(delay)
+        for key, limit in limits.items():
+            self._rates.count(key, limit)
+
+    async def _deliver(self, chat: Chat, message: Outgoing, sent_before: int) -> str | None:
+        """The message's id, or None if nobody knows whether it arrived."""
+        platform = self.platform(chat)
+        try:
+            message_id = await platform.send(chat.address, message)
+        except SendUnknown as error:
+            logger.warning(self._config.redact(f"A send to {chat.key} was not confirmed: {error}"))
+            self._unknowns[platform.name] += 1
+            if self._unknowns[platform.name] >= UNKNOWNS_TO_ALERT:
+                self._alerts.report(f"unconfirmed {platform.name}", _unconfirmed(platform))
+            return None
+        except SendFailed as error:
+            earlier = f" Its first {sent_before} part(s) did arrive." if sent_before else ""
+            raise SendFailed(self._config.redact(f"{error}{earlier}")) from None
+        self._unknowns[platform.name] = 0
+        self._alerts.clear(f"unconfirmed {platform.name}")
+        return message_id
+
+
+def _record(chat: Chat, message: Outgoing, message_id: str, shown: bool, path: str) -> None:
+    """Even an unrecorded message leaves its id, so that its echo is known."""
+    address = chat.address
+    event = Event(address, Kind.OWN, Sender(address.account), time.time(), message_id=message_id)
+    details: dict[str, Any] = {}
+    if shown:
+        event.text = "".join(
+            part if isinstance(part, str) else mention(part.user_id, part.name)
+            for part in message.parts
+        )
+        if file := message.file:
+            # Scripts choose these names, so they are shown as text and not as a trusted path.
+            name = storable(path or file.name)
+            details["files"] = [{"kind": file.kind, "name": name, "path": "", "problem": ""}]
+    chat.add(event, Outcome.OWN, details=details, hidden=not shown)
+
+
+def _unconfirmed(platform: Platform) -> Phrase:
+    return Phrase(
+        f"{platform.title} keeps leaving messages unconfirmed. The account may be restricted.",
+        f"{platform.title} 多次未确认消息是否发出，账号可能被风控。",
+    )

@@ -1,0 +1,103 @@
+"""A stored message as one line for the model.
+
+Everything that a person controls is inside a JSON string, so no message can start a line of its
+own or pose as another speaker.
+"""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime, tzinfo
+from typing import NotRequired, TypedDict
+
+from ..storage.models.chats import MessageRow
+from ..text import shorten
+from .events import MENTION, Kind, Role
+
+NAME_CHARS = 40
+QUOTE_CHARS = 300
+
+_OTHER_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class StoredFile(TypedDict):
+    kind: str
+    name: str
+    path: str
+    problem: str
+    refused: NotRequired[bool]
+    """A provider rejected this image, so it is not shown again."""
+
+
+class StoredQuote(TypedDict):
+    number: int | None
+    sender_id: str
+    sender_name: str
+    text: str
+    files: list[StoredFile]
+
+
+def quoted(text: str) -> str:
+    line = _encode(text)
+    return line if line.isascii() else line.translate(_OTHER_LINE_BREAKS)
+
+
+def files_of(row: MessageRow) -> list[StoredFile]:
+    """Its own attachments and those of the message it quotes."""
+    return [*row.details.get("files", ()), *row.details.get("quote", {}).get("files", ())]
+
+
+def line(row: MessageRow, zone: tzinfo, limit: int) -> str:
+    """Each text in it is shortened to `limit` characters."""
+    words = [f"#{row.number}", f"{datetime.fromtimestamp(row.time, zone):%H:%M}", _speaker(row)]
+    if quote := row.details.get("quote"):
+        words.append(f"(replying to {_quote(quote, row.account, limit)})")
+    words[-1] += ":"
+    if row.text:
+        words.append(_said(row.text, row.account, limit))
+    if forwarded := row.details.get("forwarded"):
+        words.append(f"[forwarded {quoted(shorten(forwarded, limit))}]")
+    return " ".join([*words, *_files(row.details.get("files", ()))])
+
+
+def _speaker(row: MessageRow) -> str:
+    if row.kind == Kind.OWN:
+        return "you"
+    if row.kind == Kind.SYSTEM:
+        return "system"
+    person = _person(row.sender_id, row.sender_name, row.account, Role(row.role))
+    return f"notice about {person}" if row.kind == Kind.NOTICE else person
+
+
+def _person(user_id: str, name: str, account: str, role: Role = Role.MEMBER) -> str:
+    if user_id and user_id == account:
+        return "you"
+    # Some platforms let people choose their id.
+    shown = user_id if user_id.isascii() and user_id.isalnum() else quoted(user_id)
+    rank = f",{role.name.lower()}" if role else ""
+    return f"{quoted(name[:NAME_CHARS])}({shown}{rank})"
+
+
+def _quote(quote: StoredQuote, account: str, limit: int) -> str:
+    words = [f"#{quote['number']}"] if quote["number"] else []
+    if quote["sender_id"]:
+        words.append(_person(quote["sender_id"], quote["sender_name"], account))
+    if quote["text"]:
+        words.append(_said(quote["text"], account, max(QUOTE_CHARS, limit // 4)))
+    return " ".join([*words, *_files(quote["files"])]) or "an unavailable message"
+
+
+def _said(text: str, account: str, limit: int) -> str:
+    if "[@id:" in text:
+        text = MENTION.sub(lambda found: "@you" if found[1] == account else found[0], text)
+    return quoted(shorten(text, limit))
+
+
+def _files(files: Iterable[StoredFile]) -> list[str]:
+    return [
+        f"[{file['kind']} {file['path']}]"
+        if file["path"]
+        else f"[{file['kind']} {quoted(file['name'][:80])}"
+        + (f" unavailable: {quoted(file['problem'])}]" if file["problem"] else "]")
+        for file in files
+    ]

@@ -1,0 +1,114 @@
+"""Each chat's folder of received files, which its scripts see read-only as `./uploads/`."""
+
+import asyncio
+import re
+import time
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
+
+import filetype
+from nonebot import logger
+
+from ..config import Config
+from ..errors import MethodError, TooLarge
+from ..storage import DataFolder
+from ..storage.models.chats import MessageRow
+from .chats import Chat
+from .events import Fetch
+from .transcript import StoredFile
+
+PREFIX = "./uploads/"
+PARALLEL_DOWNLOADS = 4
+WAITING_PER_CHAT = 32
+DOWNLOAD_SECONDS = 120
+MAX_FILES = 2000
+
+
+def safe_name(name: str) -> str:
+    """The readable part of a name that someone else chose: short, and never a path."""
+    path = PureWindowsPath(name)
+    stem, suffix = (re.sub(r"[^\w-]+", "_", part).strip("_") for part in (path.stem, path.suffix))
+    return stem[:40] + (f".{suffix[:10]}" if suffix else "")
+
+
+class Uploads:
+    def __init__(self, config: Config, data: DataFolder) -> None:
+        self._config = config
+        self._data = data
+        self._slots = asyncio.Semaphore(PARALLEL_DOWNLOADS)
+
+    def folder(self, chat_key: str) -> Path:
+        return self._data.folder("uploads", chat_key)
+
+    def fetch_soon(
+        self, chat: Chat, row: MessageRow, label: str, file: StoredFile, fetch: Fetch
+    ) -> None:
+        """Download now, because links expire, and note the result in the message."""
+        if len(chat.downloads) >= WAITING_PER_CHAT:
+            file["problem"] = "too many files arrived at once"
+        else:
+            file["problem"] = "its download has not finished"
+            chat.downloads.spawn(self._fetch(chat, row, label, file, fetch))
+
+    async def save(self, chat_key: str, label: str, name: str, data: bytes) -> str:
+        """Store a file under a label that is unique in the chat. Returns its sandbox path."""
+        settings = self._config.of(chat_key)
+        if len(data) > settings.max_file_bytes:
+            raise TooLarge("The file", settings.max_file_bytes)
+        name = safe_name(name)
+        if "." not in name and data:
+            name += f".{filetype.guess_extension(data) or 'bin'}"
+        name = label + name if name.startswith(".") else f"{label}-{name}"
+        room = int(settings.uploads_mb * 2**20)
+        await asyncio.to_thread(_write, self.folder(chat_key) / name, data, room)
+        return PREFIX + name
+
+    async def remove(self, chat_key: str, path: str) -> None:
+        file = self.folder(chat_key) / path.removeprefix(PREFIX)
+        await asyncio.to_thread(file.unlink, missing_ok=True)
+
+    async def expire(self) -> None:
+        oldest = time.time() - self._config.settings.upload_retention_days * 86400
+        await asyncio.to_thread(_expire, self._data.root / "uploads", oldest)
+
+    async def _fetch(
+        self, chat: Chat, row: MessageRow, label: str, file: StoredFile, fetch: Fetch
+    ) -> None:
+        try:
+            async with self._slots, asyncio.timeout(DOWNLOAD_SECONDS):
+                data = await fetch(chat.settings.max_file_bytes)
+            # A picture's name is a hash with an extension that is often wrong.
+            name = file["name"] if file["kind"] == "file" else ""
+            file["path"], file["problem"] = await self.save(chat.key, label, name, data), ""
+        except MethodError as error:
+            file["problem"] = self._config.redact(str(error))
+        except Exception as error:
+            logger.warning(self._config.redact(f"A file in {chat.key} was not saved: {error!r}"))
+            file["problem"] = "it could not be downloaded"
+        if file["path"] and not row.details:  # Recalled meanwhile.
+            await self.remove(chat.key, file["path"])
+        chat.update(row)
+
+
+def _write(path: Path, data: bytes, room: int) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    others = []
+    for other in path.parent.iterdir():
+        with suppress(FileNotFoundError):
+            others.append((other.stat(), other))
+    room -= len(data)
+    for count, (status, other) in enumerate(sorted(others, key=lambda pair: -pair[0].st_mtime_ns)):
+        room -= status.st_size
+        if room < 0 or count >= MAX_FILES:
+            other.unlink(missing_ok=True)
+    path.write_bytes(data)
+    # Whatever the umask, the jail's user must be able to read it.
+    path.parent.chmod(0o755)
+    path.chmod(0o644)
+
+
+def _expire(root: Path, oldest: float) -> None:
+    for file in root.glob("*/*"):
+        with suppress(FileNotFoundError):
+            if file.stat().st_mtime < oldest:
+                file.unlink()

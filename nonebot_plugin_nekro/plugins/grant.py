@@ -1,0 +1,84 @@
+"""The authority of one turn. It stays on the host: the sandbox holds none."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import AsyncExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..chat.chats import Chat
+from ..chat.events import Role, Sender
+from ..errors import Denied
+from .methods import SandboxMethod
+
+_current: ContextVar["Grant | None"] = ContextVar("nekro_grant", default=None)
+
+
+@dataclass(frozen=True)
+class Call:
+    """One method call, shortened for the turn's record."""
+
+    name: str
+    arguments: str
+    result: str
+    failed: bool
+    milliseconds: int
+
+
+@dataclass(frozen=True)
+class Delivery:
+    summary: str
+    fingerprint: Hashable
+    round: int
+    confirmed: bool
+
+
+@dataclass
+class Grant:
+    chat: Chat
+    askers: tuple[Sender, ...]
+    methods: dict[str, SandboxMethod]
+    sends_left: int
+    expired: bool = False
+    round: int = 0
+    deliveries: list[Delivery] = field(default_factory=list)
+    send_failed: bool = False
+    # Of the current round.
+    calls: list[Call] = field(default_factory=list)
+    observation: list[dict[str, Any]] = field(default_factory=list)
+    """Content parts from the method that ended the script."""
+    cleanup: AsyncExitStack = field(default_factory=AsyncExitStack)
+
+    @property
+    def asker(self) -> Sender:
+        """The least privileged of those who asked, and of equals the latest."""
+        return min(reversed(self.askers), key=lambda sender: sender.role, default=Sender(""))
+
+    @property
+    def role(self) -> Role:
+        return self.asker.role
+
+    def check_chat(self, chat_key: object) -> None:
+        if chat_key != self.chat.key:
+            raise Denied("Only this chat can be reached. Pass _ck as the chat key.")
+
+    def next_round(self) -> None:
+        self.round += 1
+        self.calls, self.observation = [], []
+
+    async def expire(self) -> None:
+        self.expired = True
+        await self.cleanup.aclose()
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """Follow the call into `api`, so that a careless plugin cannot be steered elsewhere."""
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+
+def current_grant() -> Grant | None:
+    return _current.get()

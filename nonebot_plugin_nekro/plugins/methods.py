@@ -1,0 +1,138 @@
+"""A method is one function. Its signature and docstring give the prompt text and the validation."""
+
+import asyncio
+import inspect
+import re
+import typing
+from collections.abc import Callable
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+
+from ..errors import MethodError, PluginError
+
+CHAT_KEY = "chat_key"
+RESERVED = ("_ck", "dynamic_importer", "MethodError")
+
+_LENIENT = ConfigDict(coerce_numbers_to_str=True, arbitrary_types_allowed=True)
+
+
+class SandboxMethodType(StrEnum):
+    TOOL = "tool"
+    """The script gets the value and goes on."""
+    BEHAVIOR = "behavior"
+    """As `TOOL`, and the result is added to the chat's history."""
+    AGENT = "agent"
+    """The script stops; the result is added to the history and starts another round."""
+    MULTIMODAL_AGENT = "multimodal_agent"
+    """The script stops; the result, which may hold images, starts another round."""
+
+    @property
+    def ends_script(self) -> bool:
+        return self in (SandboxMethodType.AGENT, SandboxMethodType.MULTIMODAL_AGENT)
+
+
+async def invoke(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a plugin's function, in a thread if it could block the loop."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*args, **kwargs)
+    result = await asyncio.to_thread(function, *args, **kwargs)
+    return await result if inspect.isawaitable(result) else result
+
+
+class SandboxMethod:
+    def __init__(
+        self, method_type: SandboxMethodType, name: str, description: str, func: Callable[..., Any]
+    ) -> None:
+        self.method_type = SandboxMethodType(method_type)
+        self.name = name
+        self.description = description
+        self.func = func
+        self.call_name: str = func.__name__
+        if not self.call_name.isidentifier() or self.call_name in RESERVED:
+            raise PluginError(f"A method cannot be named {self.call_name!r}. Rename the function.")
+        signature = inspect.signature(func)
+        context, *parameters = [*signature.parameters.values()] or [None]
+        if context is None or context.kind > context.POSITIONAL_OR_KEYWORD:
+            raise PluginError(f"{self.call_name} must take an AgentCtx as its first parameter.")
+        self._signature = signature.replace(parameters=[p for p in parameters if p])
+
+    @cached_property
+    def usage(self) -> str:
+        """The signature as the model should write it."""
+        shown = [
+            parameter.replace(name="_ck", annotation=parameter.empty)
+            if parameter.name == CHAT_KEY
+            else parameter.replace(annotation=_Plain.of(parameter.annotation))
+            for parameter in self._signature.parameters.values()
+        ]
+        returns = self._signature.return_annotation
+        if returns in (None, "None") or self.method_type.ends_script:
+            returns = inspect.Signature.empty
+        return f"{self.call_name}{inspect.Signature(shown, return_annotation=_Plain.of(returns))}"
+
+    @cached_property
+    def manual(self) -> str:
+        """What the prompt says about the method."""
+        lines = (inspect.getdoc(self.func) or self.description or self.name).splitlines()
+        if self.method_type.ends_script:
+            lines.append("Ends the program; you then see its result and write the next one.")
+        return "\n".join([self.usage, *(f"  {line}" for line in lines if line.strip())])
+
+    def bind(self, args: list[Any], kwargs: dict[str, Any]) -> inspect.BoundArguments:
+        """Check a script's arguments and convert them to the annotated types."""
+        if "_ck" in kwargs and CHAT_KEY in self._signature.parameters:
+            kwargs = {CHAT_KEY if name == "_ck" else name: kwargs[name] for name in kwargs}
+        try:
+            bound = self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise MethodError(f"{error}. The signature is {self.usage}") from None
+        for name, value in bound.arguments.items():
+            if name not in self._adapters or value is self._signature.parameters[name].default:
+                continue
+            try:
+                bound.arguments[name] = self._adapters[name].validate_python(value)
+            except ValidationError as error:
+                reason = error.errors()[0]["msg"]
+                raise MethodError(f"{name}: {reason}. The signature is {self.usage}") from None
+        return bound
+
+    @cached_property
+    def _adapters(self) -> dict[str, TypeAdapter[Any]]:
+        namespace = getattr(inspect.unwrap(self.func), "__globals__", {})
+        return {
+            name: adapter
+            for name, parameter in self._signature.parameters.items()
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+            and parameter.annotation is not parameter.empty
+            and (adapter := _adapter(parameter.annotation, namespace))
+        }
+
+
+def _adapter(annotation: Any, namespace: dict[str, Any]) -> TypeAdapter[Any] | None:
+    """None for an annotation that cannot be resolved, whose argument is then taken as it is."""
+    try:
+        holder = type("Holder", (), {"__annotations__": {"value": annotation}})
+        hint = typing.get_type_hints(holder, namespace, {}, include_extras=True)["value"]
+        try:
+            return TypeAdapter(hint, config=_LENIENT)
+        except PydanticUserError:  # A model or dataclass brings its own config.
+            return TypeAdapter(hint)
+    except Exception:
+        return None
+
+
+class _Plain(str):
+    """An annotation that prints without quotes or module paths."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    @classmethod
+    def of(cls, annotation: Any) -> Any:
+        if annotation is inspect.Parameter.empty:
+            return annotation
+        text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+        return cls(re.sub(r"""('[^']*'|"[^"]*")|\b(?:[A-Za-z_][\w<>]*\.)+""", r"\1", text))

@@ -1,0 +1,36 @@
+"""Turns what a round-ending method returned into message parts of a bounded size."""
+
+import base64
+from collections.abc import Callable
+from typing import Any
+
+from .. import net
+from ..config import Settings
+from ..llm import image_part
+from ..text import shorten
+
+RESULT_CHARS = 12_000
+
+
+async def content_parts(
+    result: Any, settings: Settings, redact: Callable[[str], str]
+) -> list[dict[str, Any]]:
+    """`result` is text, a list of OpenAI content parts, or a `{role, content}` message."""
+    content = result.get("content") if isinstance(result, dict) else result
+    if not isinstance(content, list):
+        content = [{"type": "text", "text": str(content or "(nothing)")}]
+    texts = [str(part["text"]) for part in content if part.get("type") == "text"]
+    links = [part["image_url"]["url"] for part in content if part.get("type") == "image_url"]
+    if len(links) > settings.max_images:
+        texts.append(f"(Only {settings.max_images} of {len(links)} images are shown.)")
+    parts = [{"type": "text", "text": shorten(redact("\n".join(texts)), RESULT_CHARS)}]
+    for link in links[: settings.max_images]:
+        parts.append(await image_part(await read_url(link, settings.max_file_bytes)))
+    return parts
+
+
+async def read_url(url: str, limit: int) -> bytes:
+    """The bytes behind a public web address or a base64 `data:` URL."""
+    if url.startswith("data:"):
+        return base64.b64decode(url.partition(",")[2])
+    return await net.download(url, limit)
