@@ -1,0 +1,125 @@
+"""Downloads that are bounded in size and time, and cannot be aimed at the operator's network."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Mapping
+from contextlib import aclosing
+from functools import cache
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import TYPE_CHECKING
+
+from .errors import DownloadError, TooLarge
+
+if TYPE_CHECKING:
+    from httpx2 import URL, AsyncBaseTransport, Response
+
+DEADLINE = 60.0
+MAX_REDIRECTS = 5
+
+_NAT64 = ip_network("64:ff9b::/96")
+_UNICAST = ip_network("2000::/3")
+# Older Pythons count most of this reserved block as global.
+_RESERVED = ip_network("192.0.0.0/24")
+
+
+async def public_addresses(host: str, port: int) -> list[str]:
+    """The host's addresses, if all are public. Connect to these: a second look-up may differ."""
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise DownloadError(f"The host {host} could not be found.") from None
+    addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+    if not all(_is_public(ip_address(address)) for address in addresses):
+        raise DownloadError(f"The host {host} is not on the public internet, so it is refused.")
+    return addresses
+
+
+async def download(
+    url: str, limit: int, *, trusted: bool = False, ciphers: Mapping[str, str] | None = None
+) -> bytes:
+    """At most `limit` bytes. Errors name only the host, as the rest of a URL may be secret.
+
+    `trusted` is for links from a platform's own server, which may be on the local network.
+    `ciphers` gives OpenSSL cipher lists for hosts that accept none of Python's.
+    """
+    await asyncio.to_thread(_tls, None)  # The first call imports httpx2, away from the loop.
+    import httpx2
+
+    try:
+        async with asyncio.timeout(DEADLINE):
+            return await _follow(httpx2.URL(url), limit, trusted, ciphers or {})
+    except TimeoutError:
+        raise DownloadError(f"The download took more than {DEADLINE:g} seconds.") from None
+    except (httpx2.InvalidURL, ValueError):
+        raise DownloadError("The link is not a valid URL.") from None
+    except (httpx2.HTTPError, OSError) as error:
+        raise DownloadError(f"The download failed ({type(error).__name__}).") from None
+
+
+async def _follow(url: "URL", limit: int, trusted: bool, ciphers: Mapping[str, str]) -> bytes:
+    import httpx2
+
+    for _ in range(MAX_REDIRECTS + 1):
+        if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+            raise DownloadError("Only valid http:// and https:// links can be downloaded.")
+        tls = await asyncio.to_thread(_tls, ciphers.get(url.host))
+        # A bare transport: a client would log the URL, and let a proxy resolve the name again.
+        async with (
+            httpx2.AsyncHTTPTransport(verify=tls) as transport,
+            aclosing(await _get(transport, url, trusted)) as response,
+        ):
+            if response.is_success:
+                return await _read(response, limit)
+            if not response.has_redirect_location:
+                raise DownloadError(f"{url.host} answered with status {response.status_code}.")
+            url = url.join(response.headers["location"])
+    raise DownloadError(f"The link redirects more than {MAX_REDIRECTS} times.")
+
+
+async def _get(transport: "AsyncBaseTransport", url: "URL", trusted: bool) -> "Response":
+    import httpx2
+
+    host = url.raw_host.decode("ascii")
+    port = url.port or (443 if url.scheme == "https" else 80)
+    headers = {"Host": url.netloc.decode("ascii"), "User-Agent": "nekro", "Accept": "*/*"}
+    extensions = {"sni_hostname": host, "timeout": {"connect": 10}}
+    for address in [host] if trusted else await public_addresses(host, port):
+        target = url.copy_with(host=address)
+        try:
+            request = httpx2.Request("GET", target, headers=headers, extensions=extensions)
+            return await transport.handle_async_request(request)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout):
+            continue
+    raise DownloadError(f"No connection could be made to {host}, or its certificate is not valid.")
+
+
+async def _read(response: "Response", limit: int) -> bytes:
+    if int(response.headers.get("content-length", 0)) > limit:
+        raise TooLarge("The download", limit)
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > limit:
+            raise TooLarge("The download", limit)
+    return bytes(body)
+
+
+@cache
+def _tls(ciphers: str | None) -> ssl.SSLContext:
+    import httpx2
+
+    context = httpx2.create_ssl_context()
+    if ciphers:
+        context.set_ciphers(ciphers)
+    return context
+
+
+def _is_public(address: IPv4Address | IPv6Address) -> bool:
+    if isinstance(address, IPv4Address):
+        return address.is_global and not address.is_multicast and address not in _RESERVED
+    if address in _NAT64:
+        return _is_public(IPv4Address(address.packed[-4:]))
+    if inner := address.ipv4_mapped or address.sixtofour:
+        return _is_public(inner)
+    return address.is_global and address in _UNICAST
