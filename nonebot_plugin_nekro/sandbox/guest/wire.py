@@ -1,0 +1,95 @@
+"""What host and guest agree on: paths, frames, and how calls and errors are written."""
+
+import json
+import os
+import struct
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from typing import Any
+
+SHARED = "/app/shared"
+UPLOADS = "/app/uploads"
+SCRATCH = ("/tmp", "/dev/shm")
+KIT = "/opt/nekro/kit"
+PACKAGES = "/opt/nekro/packages"
+
+SCRIPT = "<script>"
+IMPORTER = "dynamic_importer"
+EXIT_MEMORY = 86
+MAX_FRAME = 8 * 2**20
+HEADER = struct.Struct("!BI")
+
+
+class Kind(IntEnum):
+    PING = 1  # To the supervisor, which echoes it when idle.
+    RUN = 2  # To the supervisor.
+    KILL = 3  # To the supervisor.
+    ANSWER = 4  # To the script.
+    CALL = 5  # From the script.
+    ERROR = 6  # From the script: its traceback.
+    OUTPUT = 7  # From the supervisor: raw bytes.
+    DONE = 8  # From the supervisor, once nothing of the run is left.
+
+
+class BadFrame(Exception):
+    pass
+
+
+def frame(kind: Kind, body: bytes = b"") -> bytes:
+    return HEADER.pack(kind, len(body)) + body
+
+
+class Decoder:
+    """Cuts a stream into frames."""
+
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> None:
+        self._buffer += data
+
+    def __iter__(self) -> Iterator[tuple[int, bytes]]:
+        while len(self._buffer) >= HEADER.size:
+            kind, size = HEADER.unpack_from(self._buffer)
+            if size > MAX_FRAME:
+                raise BadFrame
+            if len(self._buffer) < (end := HEADER.size + size):
+                return
+            body = bytes(self._buffer[HEADER.size : end])
+            del self._buffer[:end]
+            yield kind, body
+
+
+def encode(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False).encode(errors="surrogatepass")
+
+
+def encode_call(name: str, args: Iterable[Any], kwargs: dict[str, Any]) -> bytes:
+    try:
+        call = [name, list(args), kwargs]
+        text = json.dumps(call, default=_plain, allow_nan=False, ensure_ascii=False)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name}() takes only JSON data and paths: {error}") from None
+    if len(body := text.encode(errors="surrogatepass")) > MAX_FRAME:
+        raise ValueError(f"The arguments of {name}() exceed {MAX_FRAME >> 20} MB. Pass a file.")
+    return body
+
+
+def describe_error(code: str, frames: Iterable[tuple[int, str]], exception: str) -> str:
+    """A traceback from the script's own frames, each a line number and a function's name."""
+    source = code.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = []
+    for number, function in list(frames)[-6:]:
+        lines.append(f'  File "{SCRIPT}", line {number}, in {function}')
+        lines += [f"    {line.strip()[:200]}" for line in source[number - 1 : number]]
+    heading = ["Traceback (most recent call last):"] if lines else []
+    return "\n".join([*heading, *lines, exception.rstrip()])
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    for method in ("tolist", "item"):  # numpy's and pandas' scalars and arrays
+        if callable(convert := getattr(value, method, None)):
+            return convert()
+    raise TypeError(f"got a value of type {type(value).__name__}")

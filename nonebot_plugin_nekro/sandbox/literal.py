@@ -1,0 +1,74 @@
+"""Programs that only call methods with literal arguments. They need no interpreter."""
+
+import ast
+import json
+import warnings
+from typing import Any, NamedTuple
+
+from .calls import answer, brief
+from .guest import wire
+from .runs import Result, Run, StopRun
+
+# Parsing blocks the event loop, so anything longer is left to a jail.
+_MAX_CODE = 50_000
+
+
+class Step(NamedTuple):
+    line: int
+    request: bytes
+
+
+def recognise(run: Run) -> list[Step] | None:
+    """The program's calls, or None if it is anything more."""
+    if len(run.code) > _MAX_CODE:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            statements = ast.parse(run.code).body
+        return [_step(node, run) for node in statements if not _does_nothing(node)]
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+async def perform(steps: list[Step], run: Run) -> Result:
+    for step in steps:
+        try:
+            reply = json.loads(await answer(run.call, step.request))
+        except StopRun:
+            return Result("stopped", "", "", jailed=False)
+        if "error" in reply:
+            exception = f"MethodError: {reply['error']}".removesuffix(": ")
+            error = wire.describe_error(run.code, [(step.line, "<module>")], exception)
+            return Result("error", "", brief(error), jailed=False)
+    return Result("ok", "", "", jailed=False)
+
+
+def _does_nothing(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Pass) or (
+        isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    )
+
+
+def _step(node: ast.stmt, run: Run) -> Step:
+    match node:
+        case ast.Expr(ast.Call(ast.Name(name), args, keywords) as call) if (
+            name in run.functions and name not in (*run.variables, wire.IMPORTER)
+        ):
+            named = {each.arg: _value(each.value, run) for each in keywords if each.arg}
+            if len(named) == len(keywords):  # Neither ** nor a repeated keyword.
+                values = [_value(each, run) for each in args]
+                return Step(call.lineno, wire.encode_call(name, values, named))
+    raise ValueError
+
+
+def _value(node: ast.expr | None, run: Run) -> Any:
+    match node:
+        case ast.Name(name) if name in run.variables:
+            return run.variables[name]
+        case ast.List(items) | ast.Tuple(items):
+            return [_value(item, run) for item in items]
+        case ast.Dict(keys, values):
+            return {_value(k, run): _value(v, run) for k, v in zip(keys, values, strict=True)}
+        case ast.Constant() | ast.UnaryOp():
+            return ast.literal_eval(node)
+    raise ValueError
