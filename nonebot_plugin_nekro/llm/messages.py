@@ -1,0 +1,23 @@
+"""OpenAI-shaped messages, whose content is a string or a list of text and image parts."""
+
+from typing import Any
+
+Message = dict[str, Any]
+
+NO_IMAGE = "[an image that you cannot see]"
+
+
+def count_images(messages: list[Message]) -> int:
+    lists = (each["content"] for each in messages if isinstance(each["content"], list))
+    return sum(part["type"] == "image_url" for parts in lists for part in parts)
+
+
+def text_of(content: str | list[dict[str, Any]]) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(part.get("text", NO_IMAGE) for part in content)
+
+
+def without_images(messages: list[Message]) -> list[Message]:
+    """With plain strings for content, since text-only providers refuse lists too."""
+    return [each | {"content": text_of(each["content"])} for each in messages]
