@@ -16,8 +16,9 @@ from .reasoning import separate, tag_in_comment, tag_in_prose
 Kind = Literal["program", "prose", "silence", "malformed"]
 _Verdict = tuple[Kind, str]
 
-MAX_REPLY_CHARACTERS = 1_000_000
+MAX_REPLY_CHARACTERS = 400_000
 MAX_ANSWER_CHARACTERS = 60_000
+MAX_ANSWER_LINES = 2_000
 
 _SHAPE = (
     "Nothing was run or sent. Reply with one Python program and nothing else, such as "
@@ -70,8 +71,9 @@ def parse_reply(text: str, functions: Collection[str]) -> Reply:
 
 
 def _judge(answer: str, functions: Collection[str]) -> _Verdict:
-    if len(answer) > MAX_ANSWER_CHARACTERS:
-        return _malformed(f"Your reply is longer than {MAX_ANSWER_CHARACTERS} characters.")
+    if len(answer) > MAX_ANSWER_CHARACTERS or answer.count("\n") > MAX_ANSWER_LINES:
+        limit = f"{MAX_ANSWER_CHARACTERS} characters or {MAX_ANSWER_LINES} lines"
+        return _malformed(f"Your reply is longer than {limit}.")
     if storable(answer) != answer:
         return _malformed("Your reply holds a NUL or a broken character.")
     if _SILENCE.fullmatch(answer.strip()):

@@ -190,7 +190,7 @@ class Models:
         if len(key := endpoint.api_key.get_secret_value()) >= 8:
             said = said.replace(key, "[secret]")
         said = shorten(storable(" ".join(said.split())), MAX_QUOTED_CHARACTERS)
-        detail = ": ".join(filter(None, [fault.status and f"HTTP {fault.status}", said]))
+        detail = ": ".join(filter(None, [f"HTTP {fault.status}" if fault.status else "", said]))
         return f"The endpoint {name!r} {fault.problem}{f' [{detail}]' if detail else ''}."
 
 
