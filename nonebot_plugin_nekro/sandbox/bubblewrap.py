@@ -24,6 +24,13 @@ _SCRATCH_BYTES = 128 * 2**20
 _BOOT = (
     f"import sys; sys.path.append({layout.GUEST_PATH!r}); import guest.supervisor as s; s.main()"
 )
+# In a user namespace of its own a script could mount memory that nobody counts. bwrap's option
+# against that does not work with our uid map, so this sets the same limit from outside.
+_FORBID_NESTING = """
+import ctypes, os, sys
+if ctypes.CDLL(None).setns(os.open(f"/proc/{sys.argv[1]}/ns/user", os.O_RDONLY), 0) == 0:
+    os.write(os.open("/proc/sys/user/max_user_namespaces", os.O_WRONLY), b"0")
+"""
 _ENVIRONMENT = {
     "HOME": "/tmp",
     "USER": "sandbox",
@@ -120,10 +127,14 @@ class Bubblewrap:
         while b"}" not in text and (more := os.read(info, 4096)):
             text += more
         pid: int = json.loads(text)["child-pid"]
-        for name in ("uid_map", "gid_map") if self._root else ():
+        if not self._root:
+            return pid
+        for name in ("uid_map", "gid_map"):
             ours = [line.split() for line in Path("/proc/self", name).read_text().splitlines()]
             same = "".join(f"{first} {first} {count}\n" for first, _, count in ours)
             Path(f"/proc/{pid}", name).write_text(same)
+        helper = [sys.executable, "-I", "-S", "-c", _FORBID_NESTING, str(pid)]
+        subprocess.run(helper, capture_output=True)  # It fails where /proc/sys is read-only.
         return pid
 
     def _command(self, mounts: Mounts) -> list[str]:

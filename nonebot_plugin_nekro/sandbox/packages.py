@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
+import time
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -91,14 +92,21 @@ class Packages:
         if await asyncio.to_thread(folder.exists):
             return
         index = self._config.settings.sandbox_index_url
-        # Beside the mounted folder, so that no jail sees half a package.
-        staging = Path(await asyncio.to_thread(tempfile.mkdtemp, ".partial", dir=self._home))
+        staging = await asyncio.to_thread(self._stage)
         try:
             target = staging / "site"
             await wheels.install(requirement, target, index.get_secret_value() if index else None)
             await asyncio.to_thread(target.rename, folder)
         finally:
             await asyncio.to_thread(shutil.rmtree, staging, ignore_errors=True)
+
+    def _stage(self) -> Path:
+        """A place beside the mounted folder, so that no jail sees half a package."""
+        for leftover in self._home.glob("*.partial"):
+            with suppress(OSError):
+                if leftover.stat().st_mtime < time.time() - 2 * _MAX_SECONDS:
+                    shutil.rmtree(leftover)
+        return Path(tempfile.mkdtemp(".partial", dir=self._home))
 
 
 def _parse(spec: object) -> Requirement:

@@ -146,7 +146,7 @@ class Session:
         """The kernel's words for a limit do not say what the limit is."""
         settings, last = self._settings, self._traceback.rpartition("\n")[2]
         if "File too large" in last and full:
-            return f"\n./shared/ holds over {settings.sandbox_disk_mb:g} MB. Delete files first."
+            return f"\n./shared/ holds over {settings.sandbox_disk_mb:g} MB: delete files first."
         if "File too large" in last:
             return f"\nA file may hold {settings.sandbox_file_mb:g} MB."
         if "temporarily unavailable" in last or "can't start new thread" in last:

@@ -34,7 +34,7 @@ class Watch:
         self._memory_due = now + _INTERVAL
         processes = [entry for entry in Path("/proc").glob("[0-9]*") if entry.name != "1"]
         hidden_memory, hidden_disk = _unlinked(processes)
-        room = self._memory - hidden_memory - sum(map(_occupied, wire.SCRATCH))
+        room = self._memory - hidden_memory - _detached() - sum(map(_occupied, wire.SCRATCH))
         # The first figure is quick, but counts pages that forks share once for each of them.
         if sum(map(_resident, processes)) > room and sum(map(_share, processes)) > room:
             return "memory"
@@ -102,6 +102,15 @@ def _share(process: Path) -> int:
 def _occupied(folder: str) -> int:
     info = os.statvfs(folder)
     return (info.f_blocks - info.f_bfree) * info.f_frsize + (info.f_files - info.f_ffree) * 1024
+
+
+def _detached() -> int:
+    """Bytes in System V segments that no process has mapped."""
+    with suppress(FileNotFoundError):
+        names, *rows = map(bytes.split, Path("/proc/sysvipc/shm").read_bytes().splitlines())
+        segments = (dict(zip(names, map(int, row), strict=True)) for row in rows)
+        return sum(each[b"size"] for each in segments if not each[b"nattch"])
+    return 0
 
 
 def _unlinked(processes: list[Path]) -> tuple[int, int]:

@@ -1,0 +1,151 @@
+import asyncio
+import base64
+import io
+import os
+import tarfile
+import zipfile
+
+import pytest
+from aiohttp import web
+from PIL import Image
+
+PASSWORD = "index-password"
+
+
+class Index:
+    """A package index on loopback that asks for a password."""
+
+    def __init__(self):
+        self.files = {}
+        self.downloads = []
+        self.open = asyncio.Event()
+        self.open.set()
+
+    def wheel(self, name, version, files, metadata=""):
+        info = f"{name}-{version}.dist-info"
+        files = files | {
+            f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+            + metadata,
+            f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        }
+        files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
+        with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+            for path, text in files.items():
+                archive.writestr(path, text)
+        self.files[f"{name}-{version}-py3-none-any.whl"] = data.getvalue()
+
+    def source(self, name, backend):
+        project = "[build-system]\nrequires = []\nbuild-backend = 'b'\nbackend-path = ['.']"
+        with tarfile.open(fileobj=(data := io.BytesIO()), mode="w:gz") as archive:
+            for path, text in {"pyproject.toml": project, "b.py": backend}.items():
+                entry = tarfile.TarInfo(f"{name}-1/{path}")
+                entry.size = len(text)
+                archive.addfile(entry, io.BytesIO(text.encode()))
+        self.files[f"{name}-1.tar.gz"] = data.getvalue()
+
+    async def handle(self, request):
+        await self.open.wait()
+        kind, name = request.path.strip("/").split("/")
+        if kind == "files":
+            self.downloads.append(name)
+            return web.Response(body=self.files[name])
+        expected = "Basic " + base64.b64encode(f"bot:{PASSWORD}".encode()).decode()
+        if request.headers.get("Authorization") != expected:
+            return web.Response(status=403)
+        names = [file for file in self.files if file.startswith(name.replace("-", "_") + "-")]
+        links = "".join(f'<a href="/files/{file}">{file}</a>' for file in names)
+        return web.Response(text=f"<!DOCTYPE html>{links}", content_type="text/html")
+
+
+@pytest.fixture
+async def index(bench, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("PIP_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    index = Index()
+    runner = web.ServerRunner(web.Server(index.handle))
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0).start()
+    index.address = f"127.0.0.1:{runner.addresses[0][1]}"
+    index.url = f"http://bot:{PASSWORD}@{index.address}/simple"
+    bench.config.override("sandbox_index_url", index.url)
+    yield index
+    await runner.cleanup()
+
+
+async def test_versions_extras_and_import_names_work_as_in_pip(bench, index):
+    extra = "Provides-Extra: more\nRequires-Dist: helper; extra == 'more'\n"
+    for version in ("1", "2"):
+        files = {"greet/__init__.py": f"import helper\nV = {version}", "tests/__init__.py": ""}
+        index.wheel("python_greet", version, files, extra)
+    index.wheel("helper", "1", {"helper.py": "V = 'helper'"})
+    spec = "'Python_Greet[more] < 2'"
+    code = f"print(dynamic_importer({spec}).V, dynamic_importer({spec}, 'helper').V)"
+    assert await bench.output(code) == "1 helper"
+
+
+async def test_pips_own_configuration_is_honoured(bench, index, monkeypatch, tmp_path):
+    index.wheel("tool", "1", {"tool.py": "V = 1"})
+    (tmp_path / "pip.conf").write_text(f"[global]\nindex-url = {index.url}\nuser = true")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    bench.config.restore("sandbox_index_url")
+    assert await bench.output("print(dynamic_importer('tool').V)") == "1"
+
+
+async def test_all_chats_share_one_install_and_none_can_change_it(bench, index):
+    index.wheel("tool", "1", {"tool.py": "V = 1"})
+    code = "print(dynamic_importer('tool').V)"
+    assert await asyncio.gather(*(bench.output(code, key) for key in "abc")) == ["1"] * 3
+    for target in ("dynamic_importer('tool').__file__", "'/opt/nekro/packages/planted'"):
+        assert "Read-only" in (await bench.run(f"open({target}, 'w')")).error
+    assert [file.read_text() for file in bench.data.cache.rglob("tool.py")] == ["V = 1"]
+    assert index.downloads == ["tool-1-py3-none-any.whl"]
+
+
+async def test_no_package_code_runs_on_the_host(bench, index, tmp_path, monkeypatch):
+    plant = f"import os; os.makedirs({str(tmp_path / 'ran')!r}, exist_ok=True)"
+    (tmp_path / "pip.py").write_text(plant)
+    monkeypatch.chdir(tmp_path)
+    index.wheel("tool", "1", {"tool.py": "V = 1", "tool.pth": plant})
+    index.source("raw", plant)
+    link = f"Requires-Dist: raw @ http://{index.address}/files/raw-1.tar.gz\n"
+    index.wheel("linked", "1", {"linked.py": ""}, link)
+    assert await bench.output("print(dynamic_importer('tool').V)") == "1"
+    assert "has no wheel of raw" in (await bench.run("dynamic_importer('raw')")).error
+    assert "could not be installed" in (await bench.run("dynamic_importer('linked')")).error
+    assert not (tmp_path / "ran").exists()
+
+
+async def test_a_failure_names_the_package_and_not_the_index(bench, index):
+    error = (await bench.run("dynamic_importer('absent')")).error
+    assert "no wheel of absent" in error
+    assert PASSWORD not in error
+    assert index.address not in error
+
+
+async def test_urls_paths_and_options_are_refused(bench, index):
+    specs = ["-r x", "--pre", "./x", "/x", f"x @ {index.url}", "x===/../y", "x.whl", "a b", "", 1]
+    for spec in specs:
+        assert "takes one requirement" in (await bench.run(f"dynamic_importer({spec!r})")).error
+
+
+async def test_a_slow_install_costs_the_script_no_time_and_goes_on(bench, index):
+    index.wheel("tool", "1", {"tool.py": "V = 1"})
+    index.open.clear()
+    result = await bench.run("dynamic_importer('tool', timeout=3)", sandbox_timeout=2)
+    assert "still being installed" in result.error
+    index.open.set()
+    assert await bench.output("print(dynamic_importer('tool').V)") == "1"
+    assert len(index.downloads) == 1
+
+
+async def test_pillow_and_the_standard_library_need_no_index(bench, index):
+    code = "print(*(dynamic_importer(n).__name__ for n in ('Pillow>=10', 'PIL', 'zipfile')))"
+    assert await bench.output(code) == "PIL PIL zipfile"
+
+
+async def test_the_real_qrcode_draws_with_pillow(bench):
+    await bench.output("dynamic_importer('qrcode').make('hello').save('shared/code.png')")
+    with Image.open(bench.mounts().shared / "code.png") as image:
+        assert image.size == (290, 290)
