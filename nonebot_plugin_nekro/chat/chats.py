@@ -106,7 +106,7 @@ class Chat:
         self._writer.save(row)
 
     def conclude(self, row: MessageRow, outcome: Outcome, turn_id: int | None = None) -> None:
-        row.outcome, row.turn_id = outcome.value, turn_id  # type: ignore[assignment]
+        row.outcome, row.turn_id = outcome.value, turn_id
         self._writer.save(row)
 
     def reset(self, keep_from: int | None = None) -> None:

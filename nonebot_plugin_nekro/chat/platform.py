@@ -32,6 +32,14 @@ class Outgoing:
     file: File | None = None
     quote_id: str = ""
 
+    @property
+    def plain_text(self) -> str:
+        """For where mentions do not exist."""
+        return "".join(
+            part if isinstance(part, str) else f"@{part.name or part.user_id}"
+            for part in self.parts
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Abilities:

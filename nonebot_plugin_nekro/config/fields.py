@@ -19,13 +19,15 @@ class About:
 
     `start`: only in the environment. `global`: also stored, for the whole bot.
     `chat`: also per platform and per chat. A wrong `vital` setting keeps the agent from starting,
-    because running on its default would do harm.
+    because running on its default would do harm. A list that `adds` is extended by each override
+    instead of replaced.
     """
 
     en: str
     zh: str
     reach: Reach = "chat"
     vital: bool = False
+    adds: bool = False
 
     @property
     def phrase(self) -> Phrase:

@@ -52,7 +52,8 @@ class Config:
         if key not in self._resolved:
             values = dict(self._environment)
             for each in reversed(scopes):
-                values |= self._stored[each]
+                for name, value in self._stored[each].items():
+                    values[name] = (*values.get(name, ()), *value) if about(name).adds else value
             self._resolved[key] = Settings().model_copy(update=values)
         return self._resolved[key]
 

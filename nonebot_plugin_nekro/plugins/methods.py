@@ -54,10 +54,10 @@ class SandboxMethod:
         if not self.call_name.isidentifier() or self.call_name in RESERVED:
             raise PluginError(f"A method cannot be named {self.call_name!r}. Rename the function.")
         signature = inspect.signature(func)
-        context, *parameters = [*signature.parameters.values()] or [None]
-        if context is None or context.kind > context.POSITIONAL_OR_KEYWORD:
+        parameters = list(signature.parameters.values())
+        if not parameters or parameters[0].kind > inspect.Parameter.POSITIONAL_OR_KEYWORD:
             raise PluginError(f"{self.call_name} must take an AgentCtx as its first parameter.")
-        self._signature = signature.replace(parameters=[p for p in parameters if p])
+        self._signature = signature.replace(parameters=parameters[1:])
 
     @cached_property
     def usage(self) -> str:

@@ -35,6 +35,13 @@ class DataFolder:
         self.root.chmod(0o700)
         return lock
 
+    def is_taken(self) -> bool:
+        try:
+            self.lock().release()
+        except StartError:
+            return True
+        return False
+
     def folder(self, kind: str, key: str) -> Path:
         """The folder of this kind for a chat or workspace. The hash keeps any two keys apart."""
         digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:20]

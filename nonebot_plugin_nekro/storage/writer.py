@@ -41,6 +41,9 @@ class Writer:
         last = await table.all().order_by("-id").only("id").first()
         self._last_ids[table] = last.pk if last else 0
 
+    def last_id(self, table: type[Model]) -> int:
+        return self._last_ids[table]
+
     def next_id(self, table: type[Model]) -> int:
         self._last_ids[table] += 1
         return self._last_ids[table]

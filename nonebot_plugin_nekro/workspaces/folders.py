@@ -24,10 +24,11 @@ class Folders:
     def locate(self, path: str) -> tuple[Path, tuple[str, ...]]:
         """The folder that a script's path lies in, and the names that lead down from it."""
         parts = PurePosixPath(posixpath.normpath(posixpath.join(HOME, path))).parts
-        roots = {("/", "app", "shared"): self.shared, ("/", "app", "uploads"): self.uploads}
-        if parts[:3] not in roots or len(parts) < 4 or len(path) > MAX_PATH_CHARS or "\0" in path:
+        roots = {f"{HOME}/shared": self.shared, f"{HOME}/uploads": self.uploads}
+        root = roots.get("/" + "/".join(parts[1:3]))
+        if root is None or len(parts) < 4 or len(path) > MAX_PATH_CHARS or "\0" in path:
             raise Denied(f"{path[:200]!r} is not a file under ./shared/ or ./uploads/.")
-        return roots[parts[:3]], parts[3:]
+        return root, parts[3:]
 
     def sandbox_path(self, file: Path) -> str | None:
         """Where scripts find a host file, if they can."""

@@ -91,11 +91,15 @@ class ChatSettings(Section):
         ),
     ] = True
     blocked_users: Annotated[
-        Words, About("Ids of people whose messages are dropped.", "被屏蔽的用户 ID。")
+        Words, About("Ids of people whose messages are dropped.", "被屏蔽的用户 ID。", adds=True)
     ] = ()
     known_bots: Annotated[
         Words,
-        About("Ids of other bots: read, but never answered.", "其他机器人的 ID：只记录，不回答。"),
+        About(
+            "Ids of other bots: read, but never answered.",
+            "其他机器人的 ID：只记录，不回答。",
+            adds=True,
+        ),
     ] = ()
     max_message_age: Annotated[
         float,

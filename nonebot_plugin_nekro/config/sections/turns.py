@@ -10,6 +10,7 @@ class TurnSettings(Section):
 
     persona: Annotated[
         str,
+        Field(min_length=1, max_length=64),
         About(
             "The persona's name. If one is stored under this name, its text is used.",
             "人设的名字。若已保存同名人设，则使用其内容。",

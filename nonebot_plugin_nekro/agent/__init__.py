@@ -1,0 +1,1 @@
+"""When the agent takes a turn, and what happens in it."""

@@ -1,0 +1,36 @@
+"""Stored personas. A chat picks one by name, with the `persona` setting."""
+
+from typing import NamedTuple
+
+from ..config import Settings
+from ..storage.models.settings import PersonaRow
+
+MAX_NAME_CHARS = 64
+MAX_PROMPT_CHARS = 20_000
+
+
+class Persona(NamedTuple):
+    name: str
+    prompt: str
+
+
+class Personas:
+    def __init__(self) -> None:
+        self.stored: dict[str, str] = {}
+
+    async def load(self) -> None:
+        self.stored = {row.name: row.prompt for row in await PersonaRow.all().order_by("name")}
+
+    def of(self, settings: Settings) -> Persona:
+        return Persona(settings.persona, self.stored.get(settings.persona, settings.persona_prompt))
+
+    async def save(self, name: str, prompt: str) -> None:
+        if not (0 < len(name) <= MAX_NAME_CHARS and 0 < len(prompt) <= MAX_PROMPT_CHARS):
+            raise ValueError(
+                f"A persona needs a name of at most {MAX_NAME_CHARS} characters and a text of at "
+                f"most {MAX_PROMPT_CHARS}."
+            )
+        await PersonaRow.bulk_create(
+            [PersonaRow(name=name, prompt=prompt)], on_conflict=["name"], update_fields=["prompt"]
+        )
+        self.stored[name] = prompt

@@ -1,0 +1,104 @@
+"""Renders the messages for the model: what never changes first, what always does last."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cache, lru_cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from ..chat import transcript
+from ..chat.chats import Chat
+from ..chat.platform import Platform
+from ..plugins.grant import Grant
+from ..plugins.methods import SandboxMethod
+from ..storage.models.chats import MessageRow
+from .personas import Persona
+from .pictures import Picture
+
+Message = dict[str, Any]
+
+
+@lru_cache(64)
+def rules(
+    persona: Persona,
+    methods: tuple[SandboxMethod, ...],
+    platform: Platform,
+    private: bool,
+    abilities: str,
+) -> str:
+    return _template("system").render(
+        persona=persona,
+        methods=methods,
+        platform=platform.title,
+        markdown=platform.abilities.markdown,
+        private=private,
+        abilities=abilities,
+    )
+
+
+def request(
+    chat: Chat,
+    asked: Sequence[MessageRow],
+    *,
+    addressed: bool,
+    injections: Sequence[tuple[str, str]] = (),
+    pictures: Sequence[Picture] = (),
+    with_history: bool = True,
+) -> Message:
+    settings, history = chat.settings, chat.history
+    limit = settings.max_message_chars // len(asked)
+    lines = [(row, transcript.line(row, settings.zone, limit)) for row in asked]
+    text = _template("request").render(
+        history=history.text() if with_history else "",
+        injections=injections,
+        now=datetime.now(settings.zone),
+        chat_name=chat.row.name and transcript.quoted(chat.row.name),
+        in_full=[
+            line
+            for row, line in lines
+            if not with_history or len(line) > len(history.line(row) or "")
+        ],
+        images=[picture.file["path"] for picture in pictures],
+        numbers=[f"#{row.number}" for row in asked],
+        addressed=addressed,
+    )
+    return _user([_text(text.strip()), *(picture.part for picture in pictures)])
+
+
+def feedback(
+    grant: Grant, verdict: str, *, last: bool, output: str = "", error: str = ""
+) -> Message:
+    text = _template("feedback").render(
+        verdict=verdict, output=output.strip(), error=error, deliveries=grant.deliveries, last=last
+    )
+    return _user([*grant.observation, _text(text.strip())])
+
+
+def text_of(message: Message) -> str:
+    """A message without its images' data."""
+    content = message["content"]
+    if isinstance(content, str):
+        return content
+    return "\n".join(part.get("text", "[image]") for part in content)
+
+
+def without_images(message: Message) -> Message:
+    return {**message, "content": text_of(message)}
+
+
+def _text(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
+def _user(parts: list[dict[str, Any]]) -> Message:
+    message = {"role": "user", "content": parts}
+    # Some providers take only a string.
+    return without_images(message) if all("text" in part for part in parts) else message
+
+
+@cache
+def _template(name: str) -> Template:
+    loader = PackageLoader("nonebot_plugin_nekro.agent")
+    environment = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True)
+    return environment.get_template(f"{name}.j2")

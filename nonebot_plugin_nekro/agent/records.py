@@ -1,0 +1,102 @@
+"""The stored record of each turn."""
+
+import time
+from dataclasses import asdict, dataclass, field
+
+from ..chat.outcomes import Outcome, Trigger
+from ..config import Config
+from ..llm import Completion
+from ..plugins.grant import Call
+from ..storage import Writer
+from ..storage.models.chats import MessageRow
+from ..storage.models.turns import TurnRow
+from ..text import shorten
+
+UNFINISHED = (Outcome.WAITING.value, Outcome.RUNNING.value)
+RECOVERED_MESSAGES = 100_000
+DELETE_ROWS = 1000
+
+
+@dataclass
+class Round:
+    """One answer of the model, and what came of it."""
+
+    answer: str
+    reasoning: str
+    endpoint: str
+    model: str
+    prompt_tokens: int
+    completion_tokens: int
+    cached_tokens: int
+    estimated: bool
+    model_milliseconds: int
+    code: str = ""
+    calls: list[Call] = field(default_factory=list)
+    status: str = ""
+    output: str = ""
+    error: str = ""
+    run_milliseconds: int = 0
+    feedback: str = ""
+
+    @classmethod
+    def of(cls, completion: Completion) -> "Round":
+        usage = completion.usage
+        return cls(
+            shorten(completion.text, 50_000),
+            shorten(completion.reasoning, 20_000),
+            completion.endpoint,
+            completion.model,
+            usage.prompt,
+            usage.completion,
+            usage.cached,
+            usage.estimated,
+            int(completion.seconds * 1000),
+        )
+
+
+class Records:
+    def __init__(self, config: Config, writer: Writer) -> None:
+        self._config = config
+        self._writer = writer
+
+    async def start(self) -> None:
+        await self._writer.count_ids(TurnRow)
+        # Whatever a crash left unfinished is recent, so the primary key bounds the search.
+        for table in (TurnRow, MessageRow):
+            since = self._writer.last_id(table) - RECOVERED_MESSAGES
+            unfinished = table.filter(id__gt=since, outcome__in=UNFINISHED)
+            await unfinished.update(outcome=Outcome.INTERRUPTED.value)
+
+    def begin(self, chat_key: str, trigger: Trigger, asked: list[MessageRow]) -> TurnRow:
+        row = TurnRow(
+            id=self._writer.next_id(TurnRow),
+            chat_key=chat_key,
+            time=int(time.time()),
+            trigger=trigger.value,
+            message_ids=[message.id for message in asked],
+            outcome=Outcome.RUNNING.value,
+        )
+        self._writer.save(row)
+        return row
+
+    def finish(self, row: TurnRow, outcome: Outcome, rounds: list[Round]) -> None:
+        row.outcome = outcome.value
+        row.rounds = [asdict(each) for each in rounds]
+        row.prompt_tokens = sum(each.prompt_tokens for each in rounds)
+        row.completion_tokens = sum(each.completion_tokens for each in rounds)
+        self._writer.save(row)
+
+    async def get(self, turn_id: int) -> TurnRow | None:
+        await self._writer.flush()
+        return await TurnRow.get_or_none(id=turn_id)
+
+    async def latest(self, limit: int) -> list[TurnRow]:
+        await self._writer.flush()
+        return await TurnRow.all().order_by("-id").limit(limit)
+
+    async def expire(self) -> None:
+        oldest = time.time() - self._config.settings.turn_retention_days * 86400
+        # The newest stays, so that no id is given out twice.
+        expired = TurnRow.filter(time__lt=int(oldest), id__lt=self._writer.last_id(TurnRow))
+        while ids := await expired.limit(DELETE_ROWS).values_list("id", flat=True):
+            await TurnRow.filter(id__in=ids).delete()

@@ -1,0 +1,106 @@
+"""Takes a turn to a recorded outcome, whatever goes wrong, and tells the right people."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nonebot import logger
+
+from ..chat.alerts import Alerts
+from ..chat.chats import Chat
+from ..chat.outcomes import Outcome, Trigger
+from ..errors import (
+    ModelError,
+    ModelNotConfigured,
+    ModelRefused,
+    NekroError,
+    OverBudget,
+    SandboxError,
+)
+from ..storage.models.chats import MessageRow
+from ..text import Phrase
+from . import prompt
+from .records import Records
+from .turn import Means, Turn
+
+STOP = "stop"
+"""The message with which a turn's task is cancelled on purpose, rather than by a shutdown."""
+
+FAILURES: dict[type[Exception], Outcome] = {
+    ModelNotConfigured: Outcome.NO_MODEL,
+    OverBudget: Outcome.OVER_BUDGET,
+    ModelRefused: Outcome.REFUSED,
+    ModelError: Outcome.MODEL_FAILED,
+    SandboxError: Outcome.SANDBOX_FAILED,
+    TimeoutError: Outcome.TIMED_OUT,
+    Exception: Outcome.CRASHED,
+}
+# Seconds for which the chat is not told the same again. Limits last, so they are announced once.
+NOTICES = dict.fromkeys([*FAILURES.values(), Outcome.GAVE_UP], 0) | {
+    Outcome.NO_MODEL: 600,
+    Outcome.OVER_BUDGET: 6 * 3600,
+}
+FOR_OWNERS = (Outcome.NO_MODEL, Outcome.MODEL_FAILED, Outcome.SANDBOX_FAILED, Outcome.CRASHED)
+
+
+class Wake(NamedTuple):
+    row: MessageRow
+    trigger: Trigger
+
+
+class Runner:
+    def __init__(self, means: Means, records: Records, alerts: Alerts) -> None:
+        self._means = means
+        self._records = records
+        self._alerts = alerts
+
+    async def run(self, chat: Chat, wakes: Sequence[Wake]) -> None:
+        asked = [wake.row for wake in wakes]
+        trigger = max((wake.trigger for wake in wakes), key=lambda each: each.addressed)
+        record = self._records.begin(chat.key, trigger, asked)
+        for row in asked:
+            chat.conclude(row, Outcome.RUNNING, record.id)
+        turn, started = Turn(self._means, chat, asked, trigger.addressed), time.monotonic()
+        outcome = Outcome.INTERRUPTED
+        try:
+            outcome, record.detail = await self._attempt(chat, turn)
+        except asyncio.CancelledError as cancelled:
+            outcome = Outcome.STOPPED if STOP in cancelled.args else Outcome.INTERRUPTED
+            raise
+        finally:
+            record.milliseconds = int((time.monotonic() - started) * 1000)
+            record.prompt = [prompt.without_images(message) for message in turn.messages[:2]]
+            self._records.finish(record, outcome, turn.rounds)
+            for row in asked:
+                chat.conclude(row, outcome, record.id)
+            await turn.grant.expire()
+        if outcome in NOTICES and trigger.addressed and not turn.grant.send_failed:
+            sorry = Phrase(f"Sorry. {outcome.phrase.en}", f"抱歉，{outcome.phrase.zh}")
+            self._means.outbox.announce(chat, sorry, once_in=NOTICES[outcome])
+        self._alert(outcome, record.detail)
+
+    async def _attempt(self, chat: Chat, turn: Turn) -> tuple[Outcome, str]:
+        if reason := self._means.outbox.unreachable(chat):
+            return Outcome.UNREACHABLE, reason.say(chat.settings.language)
+        try:
+            async with asyncio.timeout(chat.settings.turn_timeout):
+                outcome = await turn.play()
+        except Exception as error:
+            outcome = next(FAILURES[kind] for kind in type(error).__mro__ if kind in FAILURES)
+            detail = self._means.config.redact(
+                str(error) if isinstance(error, NekroError) else repr(error)
+            )
+            log = logger.opt(exception=error if outcome is Outcome.CRASHED else None)
+            log.warning(f"A turn in {chat.key} ended as {outcome}: {detail}")
+            return outcome, detail
+        return outcome, turn.rounds[-1].error
+
+    def _alert(self, outcome: Outcome, detail: str) -> None:
+        if outcome in FOR_OWNERS:
+            self._alerts.report(outcome, Phrase(*(f"{text} {detail}" for text in outcome.phrase)))
+        elif outcome is Outcome.ANSWERED:
+            self._alerts.clear(Outcome.NO_MODEL)
+            self._alerts.clear(
+                Outcome.MODEL_FAILED, Phrase("The model answers again.", "模型已恢复。")
+            )

@@ -1,0 +1,157 @@
+"""Decides when a chat's turn starts: after a pause, one at a time, and fairly between chats."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+
+from ..chat.chats import Chat
+from ..chat.outbox import Outbox
+from ..chat.outcomes import Outcome, Trigger
+from ..chat.rates import Rates
+from ..config import Config
+from ..jobs import Jobs
+from ..storage.models.chats import MessageRow
+from ..text import Phrase
+from .runner import STOP, Runner, Wake
+
+MERGED_MESSAGES = 20
+WAITING_CHATS = 2000
+SENDER_SECONDS = 600
+SLOW_DOWN = Phrase(
+    "That is a lot at once. I will answer again in a while.", "消息太多了，我先歇一会儿。"
+)
+
+
+@dataclass
+class _Line:
+    """What one chat is waiting to have answered."""
+
+    chat: Chat
+    waiting: list[Wake] = field(default_factory=list)
+    running: list[Wake] = field(default_factory=list)
+    first: float = 0
+    last: float = 0
+    turn: asyncio.Task[None] | None = None
+    done: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Scheduler:
+    def __init__(self, config: Config, runner: Runner, outbox: Outbox) -> None:
+        self._runner = runner
+        self._outbox = outbox
+        # It wakes waiters in order, and a chat queues anew for each turn.
+        self._slots = asyncio.Semaphore(config.settings.max_concurrent_turns)
+        self._lines: dict[str, _Line] = {}
+        self._rates = Rates()
+        self._jobs = Jobs()
+
+    def hear(self, chat: Chat, row: MessageRow, trigger: Trigger | None) -> None:
+        line = self._lines.get(chat.key)
+        if trigger is None:
+            # A question is often followed by its picture.
+            if line and any(wake.row.sender_id == row.sender_id for wake in line.waiting):
+                line.last = time.monotonic()
+            return
+        if line is None:
+            if len(self._lines) >= WAITING_CHATS:
+                chat.conclude(row, Outcome.OVERLOADED)
+                return
+            line = self._lines[chat.key] = _Line(chat)
+            self._jobs.spawn(self._serve(line))
+        line.last = time.monotonic()
+        line.first = line.first if line.waiting else line.last
+        line.waiting.append(Wake(row, trigger))
+        if len(line.waiting) > MERGED_MESSAGES:
+            chat.conclude(line.waiting.pop(0).row, Outcome.OVERLOADED)
+
+    def askers(self, chat: Chat) -> set[str]:
+        """Whose messages are being answered or are waiting."""
+        line = self._lines.get(chat.key)
+        return {wake.row.sender_id for wake in line.running + line.waiting} if line else set()
+
+    def stop(self, chat: Chat) -> None:
+        """End the chat's turn and drop what waits for the next."""
+        if line := self._lines.get(chat.key):
+            _conclude(chat, line.waiting, Outcome.STOPPED)
+            line.waiting = []
+            if line.turn:
+                line.turn.cancel(STOP)
+
+    async def finish(self, chat: Chat) -> None:
+        """Wait until the chat has nothing left to answer."""
+        if line := self._lines.get(chat.key):
+            await line.done.wait()
+
+    async def drain(self) -> None:
+        while self._jobs:
+            await self._jobs.wait()
+
+    async def close(self) -> None:
+        await self._jobs.close()
+
+    async def _serve(self, line: _Line) -> None:
+        try:
+            while line.waiting:
+                await _debounce(line)
+                async with self._slots:
+                    line.running, line.waiting = self._admit(line), []
+                    if line.running:
+                        line.turn = self._jobs.spawn(self._runner.run(line.chat, line.running))
+                        await asyncio.wait([line.turn])
+                # A turn that is cancelled before it begins records nothing itself.
+                unplayed = [wake for wake in line.running if wake.row.outcome == Outcome.WAITING]
+                _conclude(line.chat, unplayed, Outcome.STOPPED)
+                line.running, line.turn = [], None
+        finally:
+            _conclude(line.chat, line.waiting, Outcome.INTERRUPTED)
+            del self._lines[line.chat.key]
+            line.done.set()
+
+    def _admit(self, line: _Line) -> list[Wake]:
+        """Those of the waiting messages that should still be answered."""
+        chat, limit = line.chat, line.chat.settings.turns_per_minute
+        admitted = []
+        for wake in line.waiting:
+            if refusal := self._refusal(line, wake):
+                chat.conclude(wake.row, refusal)
+                if refusal is Outcome.RATE_LIMITED and wake.trigger.addressed:
+                    self._outbox.announce(chat, SLOW_DOWN, once_in=SENDER_SECONDS)
+            else:
+                admitted.append(wake)
+        if admitted:
+            self._rates.count(chat.key, limit)
+        for sender in {wake.row.sender_id for wake in admitted}:
+            self._rates.count((chat.key, sender), 3 * limit)
+        return admitted
+
+    def _refusal(self, line: _Line, wake: Wake) -> Outcome | None:
+        key, settings = line.chat.key, line.chat.settings
+        limit = settings.turns_per_minute
+        if wake.row.hidden:
+            return Outcome.RECALLED
+        if settings.chat_mode != "active":
+            return Outcome.OBSERVING if settings.chat_mode == "observe" else Outcome.CHAT_OFF
+        if time.monotonic() - line.last > 2 * settings.turn_timeout + settings.debounce_seconds:
+            return Outcome.OVERLOADED
+        # Two slow bots stay under any limit per minute, so each sender has a longer one too.
+        sender = (key, wake.row.sender_id)
+        if self._rates.delay(key, limit, 60) or self._rates.delay(
+            sender, 3 * limit, SENDER_SECONDS
+        ):
+            return Outcome.RATE_LIMITED
+        return None
+
+
+async def _debounce(line: _Line) -> None:
+    while True:
+        settings = line.chat.settings
+        longest = max(settings.debounce_max_seconds, settings.debounce_seconds)
+        due = min(line.last + settings.debounce_seconds, line.first + longest)
+        if (wait := due - time.monotonic()) <= 0:
+            return
+        await asyncio.sleep(wait)
+
+
+def _conclude(chat: Chat, wakes: list[Wake], outcome: Outcome) -> None:
+    for wake in wakes:
+        chat.conclude(wake.row, outcome)

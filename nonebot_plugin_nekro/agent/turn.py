@@ -1,0 +1,192 @@
+"""One turn: ask the model, run its program, and go round again until it is done."""
+
+import time
+from dataclasses import dataclass
+from functools import partial
+
+from ..chat.chats import Chat, sender_of
+from ..chat.outbox import Outbox
+from ..chat.outcomes import Outcome
+from ..config import Config
+from ..errors import MethodError, ModelRefused
+from ..llm import Completion, Models
+from ..plugins.gate import Gate
+from ..plugins.grant import Grant
+from ..plugins.registry import Registry
+from ..sandbox import Mounts, Result, Run, Sandbox
+from ..storage.models.chats import MessageRow
+from ..workspaces import Workspaces
+from . import pictures, prompt
+from .parsing import parse_reply
+from .personas import Personas
+from .records import Round
+
+DOWNLOAD_WAIT_SECONDS = 30
+SPEAK = "send_msg_text"
+
+CUT_OFF = "Your answer hit the length limit and was not run. Write a shorter program."
+NOT_A_PROGRAM = "That was not a program. Send it with send_msg_text if it is for the chat, or pass."
+DID_NOTHING = "The program ran, but it sent and printed nothing."
+
+
+@dataclass(frozen=True)
+class Means:
+    """The services that a turn works with."""
+
+    config: Config
+    models: Models
+    sandbox: Sandbox
+    gate: Gate
+    registry: Registry
+    outbox: Outbox
+    workspaces: Workspaces
+    personas: Personas
+
+
+class Turn:
+    def __init__(self, means: Means, chat: Chat, asked: list[MessageRow], addressed: bool) -> None:
+        self.rounds: list[Round] = []
+        self.messages: list[prompt.Message] = []
+        self.grant = Grant(chat, tuple(map(sender_of, asked)), {}, chat.settings.max_sends)
+        self._means = means
+        self._chat = chat
+        self._asked = asked
+        self._addressed = addressed
+        self._folders = means.workspaces.folders(chat.key)
+        self._pictures: list[pictures.Picture] = []
+
+    async def play(self) -> Outcome:
+        await self._open()
+        while True:
+            completion = await self._ask()
+            self.rounds.append(step := Round.of(completion))
+            feedback = await self._act(completion, step)
+            if isinstance(feedback, Outcome):
+                return feedback
+            if len(self.rounds) >= self._chat.settings.max_rounds:
+                return Outcome.GAVE_UP
+            step.feedback = prompt.text_of(feedback)
+            self.messages += [
+                {"role": "assistant", "content": step.code or step.answer or "…"},
+                feedback,
+            ]
+            self.grant.next_round()
+
+    async def _open(self) -> None:
+        means, chat = self._means, self._chat
+        endpoints = means.models.endpoints(chat.key)
+        await chat.downloads.wait(DOWNLOAD_WAIT_SECONDS)
+        self.grant.methods = means.registry.methods(chat.key)
+        if any(endpoint.vision for endpoint in endpoints.values()):
+            self._pictures = await pictures.choose(chat, self._asked, self._folders)
+        rules = prompt.rules(
+            means.personas.of(chat.settings),
+            tuple(self.grant.methods.values()),
+            means.outbox.platform(chat),
+            chat.address.private,
+            (await means.sandbox.status()).abilities,
+        )
+        request = prompt.request(
+            chat,
+            self._asked,
+            addressed=self._addressed,
+            injections=await means.gate.injections(self.grant),
+            pictures=self._pictures,
+        )
+        self.messages = [{"role": "system", "content": rules}, request]
+
+    async def _ask(self) -> Completion:
+        try:
+            completion = await self._means.models.complete(self._chat.key, self.messages)
+        except ModelRefused:
+            if self.rounds:
+                raise  # It accepted the history, and objects to something in this turn.
+            completion = await self._ask_without_history()
+        if completion.images_dropped:
+            pictures.mark_refused(self._chat, self._pictures)
+            self.messages = [prompt.without_images(message) for message in self.messages]
+        return completion
+
+    async def _ask_without_history(self) -> Completion:
+        """Find out whether the question or the history is refused, and set that part aside."""
+        chat = self._chat
+        self.messages[1] = prompt.request(
+            chat, self._asked, addressed=self._addressed, with_history=False
+        )
+        try:
+            completion = await self._means.models.complete(chat.key, self.messages)
+        except ModelRefused:
+            for row in self._asked:
+                row.hidden = True
+                chat.update(row)
+            raise
+        chat.reset(keep_from=max(self._asked[0].number, chat.row.history_from))
+        return completion
+
+    async def _act(self, completion: Completion, step: Round) -> Outcome | prompt.Message:
+        """The turn's outcome, or what to tell the model for another round."""
+        last = len(self.rounds) + 1 >= self._chat.settings.max_rounds
+        feedback = partial(prompt.feedback, self.grant, last=last)
+        reply = parse_reply(completion.text, self.grant.methods)
+        step.reasoning = step.reasoning or reply.reasoning
+        step.status, step.calls = reply.kind, self.grant.calls
+        if completion.truncated:
+            step.status = "truncated"
+            return feedback(CUT_OFF)
+        if reply.kind == "silence":
+            return self._conclusion(Outcome.SILENT)
+        if reply.kind == "malformed":
+            return feedback(reply.body)
+        if reply.kind == "prose":
+            return await self._say(reply.body) or feedback(NOT_A_PROGRAM)
+
+        result = await self._run(reply.body, step)
+        told = partial(feedback, output=step.output, error=step.error)
+        if result.status == "stopped":
+            return told(f"The above is the result of {self.grant.calls[-1].name}.")
+        if result.status != "ok":
+            return told("The program failed.")
+        if any(delivery.round == self.grant.round for delivery in self.grant.deliveries):
+            return self._conclusion(Outcome.ANSWERED)
+        if step.output.strip():
+            return told("The program ran.")
+        if self.grant.calls or self.grant.deliveries or not self._addressed:
+            return self._conclusion(Outcome.ACTED)
+        return told(DID_NOTHING)
+
+    async def _say(self, prose: str) -> Outcome | None:
+        """Deliver an answer that was written without a program, if someone is waiting for one."""
+        if self.grant.deliveries and self.rounds[-2].status != "stopped":
+            return None  # After a failure it is as likely a remark to us as an answer.
+        if not self._addressed:
+            repaired = any(step.status == "prose" for step in self.rounds[:-1])
+            return Outcome.SILENT if repaired else None
+        try:
+            await self._means.gate.call(self.grant, SPEAK, [self._chat.key, prose], {})
+        except MethodError:
+            return Outcome.SEND_FAILED if self.grant.send_failed else None
+        return self._conclusion(Outcome.ANSWERED)
+
+    async def _run(self, code: str, step: Round) -> Result:
+        means, started = self._means, time.monotonic()
+        step.code = code
+        result = await means.sandbox.run(
+            Run(
+                key=self._chat.key,
+                code=code,
+                mounts=Mounts(self._folders.shared, self._folders.uploads),
+                functions=self.grant.methods,
+                call=partial(means.gate.call, self.grant),
+                variables={"_ck": self._chat.key},
+                settings=self._chat.settings,
+            )
+        )
+        step.status, step.run_milliseconds = result.status, int((time.monotonic() - started) * 1000)
+        step.output, step.error = map(means.config.redact, (result.output, result.error))
+        return result
+
+    def _conclusion(self, otherwise: Outcome) -> Outcome:
+        if deliveries := self.grant.deliveries:
+            confirmed = all(delivery.confirmed for delivery in deliveries)
+            return Outcome.ANSWERED if confirmed else Outcome.SEND_UNKNOWN
+        return Outcome.SEND_FAILED if self.grant.send_failed else otherwise

@@ -1,0 +1,8 @@
+"""The `nekro` command."""
+
+
+def main() -> None:
+    # The bot imports this package too, for `server`, and has no use for the subcommands.
+    from .subcommands import nekro
+
+    nekro()

@@ -1,0 +1,25 @@
+"""Whether strangers could pose as the QQ client, and so as any member or owner."""
+
+import nonebot
+
+
+def exposure() -> list[str]:
+    host = nonebot.get_driver().config.host
+    if host.is_loopback:
+        return []
+    from nonebot.adapters.onebot.v11.config import Config
+
+    onebot = nonebot.get_plugin_config(Config)
+    opening = f"The bot listens on {host}, which the network can reach,"
+    risks = []
+    if not onebot.onebot_access_token:
+        risks.append(
+            f"{opening} with no OneBot access token: anyone can pose as an owner. Set "
+            "ONEBOT_ACCESS_TOKEN here and in your QQ client, or set HOST=127.0.0.1."
+        )
+    if not onebot.onebot_secret:
+        risks.append(
+            f"{opening} and the adapter takes events by HTTP POST without checking the access "
+            "token. Set ONEBOT_SECRET to a long random text; WebSocket clients do not need it."
+        )
+    return risks

@@ -1,0 +1,108 @@
+import asyncio
+import sys
+from typing import TYPE_CHECKING
+
+import click
+import nonebot
+
+from ...config import GLOBAL, read_environment
+from ...errors import ModelError, StartError
+from ..client import execute, load_app, throwaway_app
+from ..exposure import exposure
+from ..server import Terminal, job
+
+if TYPE_CHECKING:
+    from ...app import App
+
+Finding = tuple[bool, str]
+"""Whether it is sound, and what was found or how to mend it."""
+
+
+@click.command("doctor")
+def command() -> None:
+    """Check the settings, network, database, model and sandbox, and name each remedy.
+
+    Each model is sent one short request. Exits with 1 if anything needs mending.
+    """
+    app = load_app()
+    problems = [(False, str(problem)) for problem in app.config.problems]
+    risks = [(False, risk) for risk in exposure()]
+    sound = _show("settings", problems or [(True, "every NEKRO_ value is understood")])
+    sound &= _show("network", risks or [(True, "strangers cannot pose as the QQ client")])
+    try:
+        sound &= not asyncio.run(execute(app, examine, database=True))
+    except StartError as error:
+        sound = _show("database", [(False, app.config.redact(str(error)))])
+        # The rest can still be checked, on a database of its own.
+        environment = read_environment(nonebot.get_driver().config)
+        for name in ("database_url", *(problem.name for problem in app.config.fatal_problems)):
+            environment.pop(f"nekro_{name}", None)
+        with throwaway_app(environment) as stand_in:
+            asyncio.run(execute(stand_in, examine, database=False))
+    sys.exit(not sound)
+
+
+@job
+async def examine(app: "App", terminal: Terminal, database: bool) -> int:
+    checks = {"database": _database, "model": _models, "sandbox": _sandbox, "platform": _platforms}
+    if not database:
+        del checks["database"]
+    sound = True
+    for topic, check in checks.items():
+        for ok, text in await check(app):
+            terminal.say(_line(topic, ok, app.config.redact(text)), fg=None if ok else "red")
+            sound &= ok
+    return int(not sound)
+
+
+async def _database(app: "App") -> list[Finding]:
+    try:
+        await app.writer.flush()
+        await app.database.connection.execute_query("SELECT 1")
+    except Exception as error:
+        return [(False, f"it fails ({error}). Check the server, and the free space on the disk.")]
+    return [(True, f"{app.database.dialect}, migrated; the data folder is {app.data.root}")]
+
+
+async def _models(app: "App") -> list[Finding]:
+    try:
+        app.models.endpoints(GLOBAL)
+    except ModelError as error:
+        return [(False, str(error))]
+    return await asyncio.gather(*(_model(app, name) for name in app.config.settings.endpoints))
+
+
+async def _model(app: "App", name: str) -> Finding:
+    question = [{"role": "user", "content": "Reply with the word ok."}]
+    try:
+        answer = await app.models.complete("local-doctor", question, endpoint=name)
+    except ModelError as error:
+        return False, str(error)
+    return True, f"{name} ({answer.model}) answered in {answer.seconds:.1f} s"
+
+
+async def _sandbox(app: "App") -> list[Finding]:
+    status = await app.sandbox.status()
+    if status.backend is None:
+        return [(False, problem) for problem in status.problems]
+    return [(True, f"{status.backend} passed its self-test"), *((True, p) for p in status.problems)]
+
+
+async def _platforms(app: "App") -> list[Finding]:
+    return [
+        (True, f"{platform.title} account {state.account} is connected")
+        if state.connected and state.online is not False
+        else (False, f"{platform.title} account {state.account} is offline. Check its client.")
+        for platform in app.platforms.values()
+        for state in platform.accounts()
+    ]
+
+
+def _show(topic: str, findings: list[Finding]) -> bool:
+    for ok, text in findings:
+        click.secho(_line(topic, ok, text), fg=None if ok else "red")
+    return all(ok for ok, _ in findings)
+
+
+def _line(topic: str, ok: bool, text: str) -> str:
+    return f"{'ok' if ok else 'FIX':<4}{topic:<9} {text}"

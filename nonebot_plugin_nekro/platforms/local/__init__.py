@@ -1,0 +1,61 @@
+"""Chats inside this process: the terminal, the demo and plugin authors' tests."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ...chat.events import Address, Event, Kind, Sender
+from ...chat.platform import Outgoing, Platform
+from ...errors import SendFailed
+from ...text import Phrase
+from ..discovery import Host
+
+ACCOUNT = "bot"
+
+
+class LocalPlatform(Platform):
+    name = "local"
+    title = "a text console"
+
+    def __init__(self) -> None:
+        self._screens: dict[str, Callable[[Outgoing], None]] = {}
+        # From the clock, so that ids differ from those of an earlier process.
+        self._ids = itertools.count(time.time_ns() // 1000)
+
+    @contextmanager
+    def screen(self, channel: str, show: Callable[[Outgoing], None]) -> Iterator[None]:
+        """Receive what the agent sends to this channel."""
+        self._screens[channel] = show
+        try:
+            yield
+        finally:
+            if self._screens.get(channel) is show:
+                del self._screens[channel]
+
+    def event(
+        self, channel: str, sender: Sender, text: str, *, private: bool = False, **fields: Any
+    ) -> Event:
+        """A message for the inbox. `fields` are those of `Event`."""
+        address = Address(self.name, channel, ACCOUNT, private)
+        fields = {
+            "kind": Kind.MESSAGE,
+            "time": time.time(),
+            "message_id": str(next(self._ids)),
+        } | fields
+        return Event(address, sender=sender, text=text, **fields)
+
+    def unreachable(self, to: Address) -> Phrase | None:
+        nobody = Phrase("Nobody has this chat open.", "没有人打开这个会话。")
+        return None if to.channel in self._screens else nobody
+
+    async def send(self, to: Address, message: Outgoing) -> str:
+        if reason := self.unreachable(to):
+            raise SendFailed(reason.en)
+        self._screens[to.channel](message)
+        return str(next(self._ids))
+
+
+def create(host: Host) -> Platform:
+    return LocalPlatform()

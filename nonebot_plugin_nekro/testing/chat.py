@@ -1,0 +1,58 @@
+"""A chat whose members are played by the test."""
+
+from typing import Any
+
+from ..app import App
+from ..chat.events import Attachment, Event, MediaKind, Sender, mention, typed
+from ..chat.outcomes import Outcome
+from ..chat.platform import File, Outgoing
+from ..errors import TooLarge
+from ..platforms.local import ACCOUNT, LocalPlatform
+
+MEMBER = Sender("1001", "Alice")
+
+
+class FakeChat:
+    def __init__(self, app: App, platform: LocalPlatform, channel: str, private: bool) -> None:
+        self.key = f"{platform.name}-{channel}"
+        self.sent: list[Outgoing] = []
+        self._app = app
+        self._platform = platform
+        self._channel = channel
+        self._private = private
+
+    @property
+    def replies(self) -> list[str]:
+        return [message.plain_text for message in self.sent if message.parts]
+
+    @property
+    def files(self) -> list[File]:
+        return [message.file for message in self.sent if message.file]
+
+    async def say(self, text: str, by: Sender = MEMBER, **fields: Any) -> Event:
+        """Post a message and wait until the agent is done with it."""
+        event = await self.post(text, by, **fields)
+        await self._app.drain()
+        return event
+
+    async def post(self, text: str, by: Sender = MEMBER, **fields: Any) -> Event:
+        """Post without waiting. `@bot` mentions the bot; `fields` are those of `Event`."""
+        fields.setdefault("to_me", "@bot" in text)
+        text = typed(text).replace("@bot", mention(ACCOUNT))
+        event = self._platform.event(self._channel, by, text, private=self._private, **fields)
+        await self._app.receive(event)
+        return event
+
+    async def outcome(self, event: Event) -> Outcome | None:
+        """What became of a posted message."""
+        row = await (await self._app.chats.open(self.key)).find(ACCOUNT, event.message_id)
+        return Outcome(row.outcome) if row else None
+
+    @staticmethod
+    def attachment(name: str, data: bytes, kind: MediaKind = "file") -> Attachment:
+        async def fetch(limit: int) -> bytes:
+            if len(data) > limit:
+                raise TooLarge("The file", limit)
+            return data
+
+        return Attachment(kind, name, fetch)
