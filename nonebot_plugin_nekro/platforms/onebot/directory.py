@@ -14,6 +14,8 @@ class Directory:
         self.titles: Recent[str, str] = Recent(5000)
         self.met_in: Recent[Address, int] = Recent(5000)
         """The group of a temporary session: a reply to someone who is no friend must name it."""
+        self.recalled: Recent[tuple[str, str], None] = Recent(1000)
+        """By channel and id. A recall overtakes a message that another plugin is busy with."""
 
     def name(self, chat: Address, user: str) -> str:
         return self.names.get((chat.channel, user), "")

@@ -24,6 +24,8 @@ class Messages:
     async def translate(self, bot: Bot, raw: Fields) -> Event | None:
         if (chat := _chat(bot.self_id, raw)) is None:
             return None
+        if (chat.channel, first(raw, "message_id")) in self.directory.recalled:
+            return None
         sender = _sender(chat, raw)
         own = raw["post_type"] == "message_sent" or sender.id == chat.account
         self._learn(chat, sender, raw)

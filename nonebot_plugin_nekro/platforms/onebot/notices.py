@@ -58,6 +58,7 @@ class Notices:
         event.sender = Sender(first(raw, "operator_id") or author)
         event.notice, event.text = "recall", "recalled a message"
         event.recalls = self.uploads.known_as(event.address, first(raw, "message_id"))
+        self.directory.recalled[event.address.channel, event.recalls] = None
         if event.sender.id != author:
             event.text += f" from {self._mention(event.address, author)}"
 

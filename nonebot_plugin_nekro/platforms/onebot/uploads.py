@@ -1,7 +1,7 @@
 """NapCat reports a file twice, as a message and as a notice, and ours too. One report counts."""
 
 import time
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ...chat.events import Address
 from ..recent import Recent
@@ -13,21 +13,28 @@ Upload = tuple[Address, str, str, int]
 SECONDS = 300
 
 
+class _Report(NamedTuple):
+    route: Route
+    message_id: str
+    time: float
+
+
 class Uploads:
     def __init__(self) -> None:
-        self._seen: Recent[Upload, tuple[Route, str, float]] = Recent(1000)
+        self._unpaired: Recent[Upload, list[_Report]] = Recent(1000)
         self._aliases: Recent[tuple[Address, str], str] = Recent(1000)
 
     def is_new(self, upload: Upload, route: Route, message_id: str = "") -> bool:
         now = time.monotonic()
-        earlier, earlier_id, when = self._seen.get(upload, (route, "", now))
-        if route in (earlier, "us") or now - when > SECONDS:
-            self._seen[upload] = route, message_id, now
+        reports = [r for r in self._unpaired.get(upload, [])[-10:] if now - r.time < SECONDS]
+        self._unpaired[upload] = reports
+        if route == "us" or not reports or reports[0].route == route:
+            reports.append(_Report(route, message_id, now))
             return True
-        if earlier == "notice":
-            self._aliases[upload[0], message_id] = earlier_id
-        if earlier != "us":
-            del self._seen[upload]
+        if reports[0].route == "notice":
+            self._aliases[upload[0], message_id] = reports[0].message_id
+        if reports[0].route != "us":
+            del reports[0]
         return False
 
     def known_as(self, chat: Address, message_id: str) -> str:

@@ -1,0 +1,86 @@
+"""A bot that has the hook and the platforms but no agent, with a test in its place."""
+
+import pickle
+from dataclasses import replace
+from pathlib import Path
+
+import nonebot
+from fastapi import Response
+from nonebot.adapters.onebot.v11 import Adapter
+from nonebot.matcher import Matcher
+
+from nonebot_plugin_nekro.chat.alerts import Alerts
+from nonebot_plugin_nekro.chat.events import Address
+from nonebot_plugin_nekro.chat.platform import File, Mention, Outgoing
+from nonebot_plugin_nekro.config import Config
+from nonebot_plugin_nekro.errors import MethodError
+from nonebot_plugin_nekro.platforms import Host, discover, listen
+from nonebot_plugin_nekro.platforms.onebot import presence
+from nonebot_plugin_nekro.storage.paths import DataFolder
+
+presence.GRACE_SECONDS = 0.1
+nonebot.init(driver="~fastapi", api_timeout=5, nickname={"小喵", ""})
+events, fetches, platforms = [], [], {}
+
+
+def portable(holder):
+    """A copy in which each `fetch` is a number."""
+    attachments = []
+    for attachment in holder.attachments:
+        attachments.append(replace(attachment, fetch=len(fetches)))
+        fetches.append(attachment.fetch)
+    return replace(holder, attachments=attachments)
+
+
+async def receive(event):
+    events.append(replace(portable(event), quote=event.quote and portable(event.quote)))
+
+
+config = Config({"language": "en"})
+alerts = Alerts(config, platforms)
+found = discover(Host(config, DataFolder(Path("data"), Path("cache")), alerts, receive))
+platforms |= {platform.name: platform for platform in found}
+listen(found, receive)
+nonebot.get_driver().register_adapter(Adapter)
+
+
+async def act(action, platform, channel="", account="", **given):
+    to = Address(platform, channel, account, channel.startswith("private"))
+    match action:
+        case "events":
+            return [event for event in events if event.address.channel == channel]
+        case "fetch":
+            return await fetches[given["number"]](given["limit"])
+        case "send":
+            parts = tuple(p if isinstance(p, str) else Mention(*p) for p in given["parts"])
+            file = given["file"] and File(*given["file"], Path("outgoing").read_bytes())
+            return await platforms[platform].send(to, Outgoing(parts, file, given["quote"]))
+        case "unreachable":
+            return platforms[platform].unreachable(to)
+        case "accounts":
+            return platforms[platform].accounts()
+        case "owner_chats":
+            return platforms[platform].owner_chats(given["owners"])
+
+
+@nonebot.get_app().post("/probe")
+async def probe(request: dict):
+    try:
+        return Response(pickle.dumps((None, await act(**request))))
+    except MethodError as error:
+        return Response(pickle.dumps((type(error), str(error))))
+
+
+@nonebot.on_startswith("neighbour", block=False).handle()
+async def neighbour(matcher: Matcher, bot: nonebot.adapters.Bot, event: nonebot.adapters.Event):
+    """Another plugin, which does what the message says."""
+    if "blocks" in event.get_plaintext():
+        matcher.stop_propagation()
+    if "answers" in event.get_plaintext():
+        await matcher.send("Mine.")
+    if "looks" in event.get_plaintext():
+        await bot.call_api("get_stranger_info", user_id=1)
+
+
+nonebot.on_fullmatch("always blocked", block=True)
+nonebot.run()
