@@ -17,7 +17,10 @@ from ..config.fields import Words
 
 DEFAULTS = {"driver": "~fastapi+~httpx+~websockets", "port": 8021}
 LISTS = ("superusers", "nickname", "command_start", "command_sep")
-TEXTS = ("onebot_access_token", "onebot_v11_access_token", "onebot_secret", "onebot_v11_secret")
+TEXTS = (
+    ("onebot_v11_access_token", "onebot_access_token"),
+    ("onebot_v11_secret", "onebot_secret"),
+)
 
 
 def init_nonebot(**overrides: Any) -> None:
@@ -26,7 +29,9 @@ def init_nonebot(**overrides: Any) -> None:
         files = _files()
         typed = _read(*files)
         ready: dict[str, Any] = {k: v for k, v in DEFAULTS.items() if not typed.get(k)}
-        ready |= {name: _text(typed[name]) for name in TEXTS if name in typed}
+        for name, other in TEXTS:
+            if text := typed.get(name) or typed.get(other):
+                ready[name] = ready[other] = _text(text)
         ready["log_level"] = _level(typed.get("log_level") or "INFO")
         # NoneBot parses these before it looks at its arguments, but prefers the environment.
         for name in LISTS:
