@@ -131,7 +131,8 @@ class Chat:
     async def has(self, event: Event) -> bool:
         """Whether the event is stored already. Only an old one needs the database."""
         account, message_id = event.address.account, column(event.message_id)
-        if (account, message_id) in self._recent:
+        # What we sent before the chat first spoke is stored without an account.
+        if (account, message_id) in self._recent or ("", message_id) in self._recent:
             return True
         suspect = bool(message_id) and event.time < self._forgotten_until + 1
         return suspect and await self.find(account, message_id) is not None

@@ -167,7 +167,7 @@ def _details(
             (
                 a,
                 StoredFile(
-                    kind=a.kind, name=storable(a.name)[:200], path=a.path, problem=a.problem
+                    kind=a.kind, name=shorten(storable(a.name), 200), path=a.path, problem=a.problem
                 ),
             )
             for a in attachments[:MAX_ATTACHMENTS]

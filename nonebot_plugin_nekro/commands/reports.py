@@ -69,8 +69,10 @@ class Reports:
             rounds, tokens = len(turn.rounds), turn.prompt_tokens + turn.completion_tokens
             told.append(
                 Phrase(
-                    f"Turn {turn.id}, started by {trigger.en}: {rounds} round(s), {tokens} tokens, {seconds:.1f} s.",
-                    f"回合 {turn.id}（{trigger.zh}）：{rounds} 轮，{tokens} token，{seconds:.1f} 秒。",
+                    f"Turn {turn.id}, started by {trigger.en}: "
+                    f"{rounds} round(s), {tokens} tokens, {seconds:.1f} s.",
+                    f"回合 {turn.id}（{trigger.zh}）："
+                    f"{rounds} 轮，{tokens} token，{seconds:.1f} 秒。",
                 )
             )
             # Errors never reach a group.

@@ -13,6 +13,7 @@ from typing import Any
 
 from tortoise import BaseDBAsyncClient, timezone
 from tortoise.backends.base.config_generator import expand_db_url
+from tortoise.backends.base.executor import EXECUTOR_CACHE
 from tortoise.context import TortoiseContext, _current_context
 from tortoise.models import MetaInfo
 from tortoise.transactions import in_transaction
@@ -85,6 +86,9 @@ class Database:
 
     async def open(self) -> None:
         _Pinned.context = self._context
+        # Tortoise keeps SQL by connection name, and the last database may have been another kind.
+        for key in [key for key in EXECUTOR_CACHE if key[0] == APP]:
+            del EXECUTOR_CACHE[key]
         try:
             with _our_context():
                 await self._migrate(tortoise_config(self._location))

@@ -25,9 +25,10 @@ def command(turn_id: int | None) -> None:
 async def list_turns(app: "App", terminal: Terminal) -> None:
     for turn in reversed(await app.records.latest(20)):
         started = datetime.fromtimestamp(turn.time, app.config.settings.zone)
+        tokens = turn.prompt_tokens + turn.completion_tokens
         terminal.say(
-            f"{turn.id:>6}  {started:%m-%d %H:%M}  {turn.chat_key}  {turn.trigger} -> {turn.outcome}"
-            f"  {turn.prompt_tokens + turn.completion_tokens} tokens  {turn.milliseconds} ms"
+            f"{turn.id:>6}  {started:%m-%d %H:%M}  {turn.chat_key}  {turn.trigger} -> "
+            f"{turn.outcome}  {tokens} tokens  {turn.milliseconds} ms"
         )
 
 

@@ -79,8 +79,8 @@ class ChatSettings(Section):
     ignore_prefixes: Annotated[
         Words | None,
         About(
-            "Messages that start so are other plugins' commands; NoneBot's `COMMAND_START` if unset.",
-            "以此开头的消息视为其他插件的命令；默认取 NoneBot 的 `COMMAND_START`。",
+            "Prefixes of other plugins' commands; NoneBot's `COMMAND_START` if unset.",
+            "其他插件的命令前缀；默认取 NoneBot 的 `COMMAND_START`。",
         ),
     ] = None
     yield_to_plugins: Annotated[

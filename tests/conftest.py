@@ -1,0 +1,48 @@
+from contextlib import AsyncExitStack
+
+import pytest
+
+from nonebot_plugin_nekro.testing import running_agent
+from tests.support.postgres import running_postgres
+
+
+@pytest.fixture
+async def start(tmp_path):
+    """`await start(*plugins, **settings)` runs the agent. A second call restarts it."""
+    async with AsyncExitStack() as stack:
+
+        async def start(*plugins, **settings):
+            await stack.aclose()
+            running = running_agent(*plugins, folder=tmp_path, **settings)
+            return await stack.enter_async_context(running)
+
+        yield start
+
+
+@pytest.fixture
+async def agent(start):
+    return await start()
+
+
+@pytest.fixture
+def model(agent):
+    return agent.model
+
+
+@pytest.fixture
+def group(agent):
+    return agent.chat()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    """Settings for `start`, once for each database."""
+    if request.param == "sqlite":
+        return {}
+    return {"database_url": request.getfixturevalue("postgres").new_database()}
