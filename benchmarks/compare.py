@@ -69,6 +69,7 @@ def wait_until_listening(bot: subprocess.Popen[bytes], port: int) -> bool:
 
 
 def measure(name: str, options: list[str]) -> dict[str, float]:
+    print(f"Measuring the {name} bot", file=sys.stderr)
     port, model_port = free_port(), free_port()
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
