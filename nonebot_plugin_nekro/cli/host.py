@@ -55,8 +55,8 @@ def _files() -> tuple[str, str]:
 
 
 def _read(*files: str) -> dict[str, str]:
-    sources = [*(dotenv_values(file, encoding="utf-8-sig") for file in files), dict(os.environ)]
-    return {k.lower(): (v or "").strip() for source in sources for k, v in source.items()}
+    pairs = [pair for file in files for pair in dotenv_values(file, encoding="utf-8-sig").items()]
+    return {name.lower(): (value or "").strip() for name, value in (*pairs, *os.environ.items())}
 
 
 def _list(name: str, text: str) -> tuple[str, ...]:
