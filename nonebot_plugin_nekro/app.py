@@ -185,8 +185,8 @@ def install() -> App:
         try:
             await app.__aenter__()
         except Exception as error:
-            log = logger.opt(exception=None if isinstance(error, StartError) else error)
-            log.error(config.redact(f"The agent did not start: {error}"))
+            reason = str(error) if isinstance(error, StartError) else config.trace(error)
+            logger.error(f"The agent did not start: {config.redact(reason)}")
             return
         await app.serve()
         _advise(app)

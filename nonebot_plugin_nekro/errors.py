@@ -49,7 +49,10 @@ class ModelNotConfigured(ModelError):
 
 
 class ModelRefused(ModelError):
-    pass
+    def __init__(self, message: str, *, explained: bool) -> None:
+        super().__init__(message)
+        self.explained = explained
+        """False for a bare "bad request", which may as well be the provider's own fault."""
 
 
 class OverBudget(ModelError):

@@ -1,9 +1,15 @@
 from contextlib import AsyncExitStack
 
 import pytest
+import uvloop
 
 from nonebot_plugin_nekro.testing import running_agent
 from tests.support.postgres import running_postgres
+
+
+def pytest_asyncio_loop_factories():
+    # The loop that uvicorn gives a real bot. It differs from asyncio's, notably for subprocesses.
+    return {"uvloop": uvloop.new_event_loop}
 
 
 @pytest.fixture

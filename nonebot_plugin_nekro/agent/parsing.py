@@ -24,7 +24,11 @@ _SHAPE = (
     "Nothing was run or sent. Reply with one Python program and nothing else, such as "
     'send_msg_text(_ck, "...") to speak, or pass to keep silent.'
 )
-_SILENCE = re.compile(r"[`*(\[（]*(pass|none)[`*)\]）.。;]*", re.IGNORECASE)
+_SILENCE = re.compile(
+    r"[`*(\[（]*(pass|none)[`*)\]）.。;]*|\.\.\."
+    r"|[(\[（]((保持)?沉默|不回复|(stays? |remains? )?silen(t|ce)|no (reply|response))[)\]）]",
+    re.IGNORECASE,
+)
 _CALL = re.compile(r"(?<!\w)(\w++)[ \t]*+[(（]", re.ASCII)
 _CHAT_KEY = re.compile(r"\b_ck\b", re.ASCII)
 _LOG_LINE = re.compile(r"^[ \t]*+(#\d++ [^\n]{0,20}?\d:\d\d |(#\d++ )?you: [\"“])", re.MULTILINE)
@@ -81,6 +85,9 @@ def _judge(answer: str, functions: Collection[str]) -> _Verdict:
     code = _trimmed(answer)
     tree = _compile(code)
     if not isinstance(tree, str):
+        match tree.body:
+            case [ast.Expr(ast.Constant(str(words)))] if words.strip():
+                answer = storable(words)  # A program that is one string means to say it.
         return _as_code(code, tree, functions) or _as_prose(answer, answer, functions)
     blocks, around = split_blocks(answer)
     # Triple quotes around a block: a broken program that holds it in a string.

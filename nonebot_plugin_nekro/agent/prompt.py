@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from ..chat import transcript
 from ..chat.chats import Chat
+from ..chat.outcomes import Trigger
 from ..chat.platform import Platform
 from ..plugins.grant import Grant
 from ..plugins.methods import SandboxMethod
@@ -40,28 +41,28 @@ def rules(
 def request(
     chat: Chat,
     asked: Sequence[MessageRow],
+    trigger: Trigger,
     *,
-    addressed: bool,
     injections: Sequence[tuple[str, str]] = (),
     pictures: Sequence[Picture] = (),
-    with_history: bool = True,
+    until: int | None = None,
 ) -> Message:
+    """With `until`, after a refusal: history up to that number only, and no asker's name."""
     settings, history = chat.settings, chat.history
     limit = settings.max_message_chars // len(asked)
-    lines = [(row, transcript.line(row, settings.zone, limit)) for row in asked]
+    lines = [transcript.line(row, settings.zone, limit, named=until is None) for row in asked]
     text = _template("request").render(
-        history=history.text() if with_history else "",
+        history=history.text(until),
         injections=injections,
         now=datetime.now(settings.zone),
-        chat_name=chat.row.name and transcript.quoted(chat.row.name),
         in_full=[
             line
-            for row, line in lines
-            if not with_history or len(line) > len(history.line(row) or "")
+            for row, line in zip(asked, lines, strict=True)
+            if until is not None or len(line) > len(history.line(row) or "")
         ],
         images=[picture.file["path"] for picture in pictures],
-        numbers=[f"#{row.number}" for row in asked],
-        addressed=addressed,
+        numbers=", ".join(f"#{row.number}" for row in asked),
+        trigger=trigger,
     )
     return _user([_text(text.strip()), *(picture.part for picture in pictures)])
 

@@ -56,12 +56,22 @@ class Runner:
         self._alerts = alerts
 
     async def run(self, chat: Chat, wakes: Sequence[Wake]) -> None:
+        senders = dict.fromkeys(wake.row.sender_id for wake in wakes)
+        if await self._run(chat, wakes) is not Outcome.REFUSED or len(senders) == 1:
+            return
+        # One member's refused message must not cost the others their answer.
+        for wake in wakes:
+            chat.conclude(wake.row, Outcome.WAITING)
+        for sender in senders:
+            await self._run(chat, [wake for wake in wakes if wake.row.sender_id == sender])
+
+    async def _run(self, chat: Chat, wakes: Sequence[Wake]) -> Outcome:
         asked = [wake.row for wake in wakes]
-        trigger = max((wake.trigger for wake in wakes), key=lambda each: each.addressed)
+        trigger = max((wake.trigger for wake in wakes), key=_urgency)
         record = self._records.begin(chat.key, trigger, asked)
         for row in asked:
             chat.conclude(row, Outcome.RUNNING, record.id)
-        turn, started = Turn(self._means, chat, asked, trigger.addressed), time.monotonic()
+        turn, started = Turn(self._means, chat, asked, trigger), time.monotonic()
         outcome = Outcome.INTERRUPTED
         try:
             outcome, record.detail = await self._attempt(chat, turn)
@@ -75,10 +85,12 @@ class Runner:
             for row in asked:
                 chat.conclude(row, outcome, record.id)
             await turn.grant.expire()
-        if outcome in NOTICES and trigger.addressed and not turn.grant.send_failed:
+        to_be_split = outcome is Outcome.REFUSED and len({row.sender_id for row in asked}) > 1
+        if outcome in NOTICES and trigger.addressed and not (turn.grant.send_failed or to_be_split):
             sorry = Phrase(f"Sorry. {outcome.phrase.en}", f"抱歉，{outcome.phrase.zh}")
             self._means.outbox.announce(chat, sorry, once_in=NOTICES[outcome])
         self._alert(outcome, record.detail)
+        return outcome
 
     async def _attempt(self, chat: Chat, turn: Turn) -> tuple[Outcome, str]:
         if reason := self._means.outbox.unreachable(chat):
@@ -91,8 +103,8 @@ class Runner:
             detail = self._means.config.redact(
                 str(error) if isinstance(error, NekroError) else repr(error)
             )
-            log = logger.opt(exception=error if outcome is Outcome.CRASHED else None)
-            log.warning(f"A turn in {chat.key} ended as {outcome}: {detail}")
+            logged = self._means.config.trace(error) if outcome is Outcome.CRASHED else detail
+            logger.warning(f"A turn in {chat.key} ended as {outcome}: {logged}")
             return outcome, detail
         return outcome, turn.rounds[-1].error
 
@@ -100,7 +112,12 @@ class Runner:
         if outcome in FOR_OWNERS:
             self._alerts.report(outcome, Phrase(*(f"{text} {detail}" for text in outcome.phrase)))
         elif outcome is Outcome.ANSWERED:
-            self._alerts.clear(Outcome.NO_MODEL)
+            for fault in (Outcome.NO_MODEL, Outcome.SANDBOX_FAILED, Outcome.CRASHED):
+                self._alerts.clear(fault)
             self._alerts.clear(
                 Outcome.MODEL_FAILED, Phrase("The model answers again.", "模型已恢复。")
             )
+
+
+def _urgency(trigger: Trigger) -> tuple[bool, bool]:
+    return trigger.addressed, trigger is not Trigger.NAME

@@ -4,10 +4,11 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
-from ..chat.chats import Chat
+from ..chat.chats import Chat, sender_of
 from ..chat.outbox import Outbox
 from ..chat.outcomes import Outcome, Trigger
 from ..chat.rates import Rates
+from ..chat.triggers import is_blocked
 from ..config import Config
 from ..jobs import Jobs
 from ..storage.models.chats import MessageRow
@@ -17,8 +18,9 @@ from .runner import STOP, Runner, Wake
 MERGED_MESSAGES = 20
 WAITING_CHATS = 2000
 SENDER_SECONDS = 600
+STALE_SECONDS = 300
 SLOW_DOWN = Phrase(
-    "That is a lot at once. I will answer again in a while.", "消息太多了，我先歇一会儿。"
+    "That is a lot at once. Please ask again in a while.", "消息太多了，请过一会儿再问。"
 )
 
 
@@ -93,9 +95,16 @@ class Scheduler:
         try:
             while line.waiting:
                 await _debounce(line)
+                self._sift(line)
+                if self._rates.delay(line.chat.key, line.chat.settings.turns_per_minute, 60):
+                    # Whoever is left did not cause the rush, and is answered after it.
+                    await asyncio.sleep(1 if line.waiting else 0)
+                    continue
                 async with self._slots:
-                    line.running, line.waiting = self._admit(line), []
+                    self._sift(line)
+                    line.running, line.waiting = line.waiting, []
                     if line.running:
+                        self._count(line)
                         line.turn = self._jobs.spawn(self._runner.run(line.chat, line.running))
                         await asyncio.wait([line.turn])
                 # A turn that is cancelled before it begins records nothing itself.
@@ -107,39 +116,45 @@ class Scheduler:
             del self._lines[line.chat.key]
             line.done.set()
 
-    def _admit(self, line: _Line) -> list[Wake]:
-        """Those of the waiting messages that should still be answered."""
-        chat, limit = line.chat, line.chat.settings.turns_per_minute
-        admitted = []
-        for wake in line.waiting:
+    def _sift(self, line: _Line) -> None:
+        """Drop the waiting messages that should no longer be answered."""
+        for wake in list(line.waiting):
             if refusal := self._refusal(line, wake):
-                chat.conclude(wake.row, refusal)
+                line.waiting.remove(wake)
+                line.chat.conclude(wake.row, refusal)
                 if refusal is Outcome.RATE_LIMITED and wake.trigger.addressed:
-                    self._outbox.announce(chat, SLOW_DOWN, once_in=SENDER_SECONDS)
-            else:
-                admitted.append(wake)
-        if admitted:
-            self._rates.count(chat.key, limit)
-        for sender in {wake.row.sender_id for wake in admitted}:
-            self._rates.count((chat.key, sender), 3 * limit)
-        return admitted
+                    self._outbox.announce(line.chat, SLOW_DOWN, once_in=SENDER_SECONDS)
 
     def _refusal(self, line: _Line, wake: Wake) -> Outcome | None:
-        key, settings = line.chat.key, line.chat.settings
-        limit = settings.turns_per_minute
+        settings = line.chat.settings
         if wake.row.hidden:
             return Outcome.RECALLED
         if settings.chat_mode != "active":
             return Outcome.OBSERVING if settings.chat_mode == "observe" else Outcome.CHAT_OFF
-        if time.monotonic() - line.last > 2 * settings.turn_timeout + settings.debounce_seconds:
-            return Outcome.OVERLOADED
-        # Two slow bots stay under any limit per minute, so each sender has a longer one too.
-        sender = (key, wake.row.sender_id)
-        if self._rates.delay(key, limit, 60) or self._rates.delay(
-            sender, 3 * limit, SENDER_SECONDS
+        if is_blocked(sender_of(wake.row), settings):
+            return Outcome.BLOCKED
+        if (
+            time.monotonic() - line.last
+            > STALE_SECONDS + settings.debounce_seconds + settings.turn_timeout
         ):
-            return Outcome.RATE_LIMITED
-        return None
+            return Outcome.OVERLOADED
+        return Outcome.RATE_LIMITED if self._loops(line.chat, wake) else None
+
+    def _loops(self, chat: Chat, wake: Wake) -> bool:
+        limit, sender = chat.settings.turns_per_minute, (chat.key, wake.row.sender_id)
+        if wake.trigger in (Trigger.CHANCE, Trigger.NOTICE):
+            # Half of the chat's turns are kept for people who ask.
+            return bool(self._rates.delay(chat.key, (limit + 1) // 2, 60))
+        # Two slow bots stay under any limit per minute, so there is a longer one too.
+        slow = self._rates.delay(sender, 3 * limit, SENDER_SECONDS)
+        # A plugin's events, such as timers, wait for room in the minute instead of being lost.
+        return bool(slow or (wake.trigger.addressed and self._rates.delay(sender, limit, 60)))
+
+    def _count(self, line: _Line) -> None:
+        key, limit = line.chat.key, line.chat.settings.turns_per_minute
+        self._rates.count(key, limit)
+        for sender in {wake.row.sender_id for wake in line.running}:
+            self._rates.count((key, sender), 3 * limit)
 
 
 async def _debounce(line: _Line) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 
 from ..chat.chats import Chat, sender_of
 from ..chat.outbox import Outbox
-from ..chat.outcomes import Outcome
+from ..chat.outcomes import Outcome, Trigger
 from ..config import Config
 from ..errors import MethodError, ModelRefused
 from ..llm import Completion, Models
@@ -16,7 +16,7 @@ from ..plugins.registry import Registry
 from ..sandbox import Mounts, Result, Run, Sandbox
 from ..storage.models.chats import MessageRow
 from ..workspaces import Workspaces
-from . import pictures, prompt
+from . import pictures, prompt, refusals
 from .parsing import parse_reply
 from .personas import Personas
 from .records import Round
@@ -44,14 +44,16 @@ class Means:
 
 
 class Turn:
-    def __init__(self, means: Means, chat: Chat, asked: list[MessageRow], addressed: bool) -> None:
+    def __init__(self, means: Means, chat: Chat, asked: list[MessageRow], trigger: Trigger) -> None:
         self.rounds: list[Round] = []
         self.messages: list[prompt.Message] = []
         self.grant = Grant(chat, tuple(map(sender_of, asked)), {}, chat.settings.max_sends)
         self._means = means
         self._chat = chat
         self._asked = asked
-        self._addressed = addressed
+        self._trigger = trigger
+        self._shown_until = 0
+        self._asked_twice = False
         self._folders = means.workspaces.folders(chat.key)
         self._pictures: list[pictures.Picture] = []
 
@@ -65,6 +67,8 @@ class Turn:
                 return feedback
             if len(self.rounds) >= self._chat.settings.max_rounds:
                 return Outcome.GAVE_UP
+            if self._means.outbox.unreachable(self._chat):
+                return Outcome.UNREACHABLE
             step.feedback = prompt.text_of(feedback)
             self.messages += [
                 {"role": "assistant", "content": step.code or step.answer or "…"},
@@ -89,39 +93,41 @@ class Turn:
         request = prompt.request(
             chat,
             self._asked,
-            addressed=self._addressed,
+            self._trigger,
             injections=await means.gate.injections(self.grant),
             pictures=self._pictures,
         )
+        self._shown_until = chat.last_number
         self.messages = [{"role": "system", "content": rules}, request]
 
     async def _ask(self) -> Completion:
+        chat = self._chat
         try:
-            completion = await self._means.models.complete(self._chat.key, self.messages)
+            completion = await self._complete()
         except ModelRefused:
             if self.rounds:
                 raise  # It accepted the history, and objects to something in this turn.
-            completion = await self._ask_without_history()
+            completion = await refusals.recover(chat, self._asked, self._ask_with_less)
+        chat.accepted_until = self._shown_until
         if completion.images_dropped:
-            pictures.mark_refused(self._chat, self._pictures)
+            pictures.mark_refused(chat, self._pictures)
             self.messages = [prompt.without_images(message) for message in self.messages]
         return completion
 
-    async def _ask_without_history(self) -> Completion:
-        """Find out whether the question or the history is refused, and set that part aside."""
-        chat = self._chat
-        self.messages[1] = prompt.request(
-            chat, self._asked, addressed=self._addressed, with_history=False
-        )
+    async def _complete(self) -> Completion:
+        ask = partial(self._means.models.complete, self._chat.key, self.messages)
         try:
-            completion = await self._means.models.complete(chat.key, self.messages)
-        except ModelRefused:
-            for row in self._asked:
-                row.hidden = True
-                chat.update(row)
-            raise
-        chat.reset(keep_from=max(self._asked[0].number, chat.row.history_from))
-        return completion
+            return await ask()
+        except ModelRefused as refusal:
+            if refusal.explained or self._asked_twice:
+                raise
+        # Gateways answer a passing fault with "bad request" too.
+        self._asked_twice = True
+        return await ask()
+
+    async def _ask_with_less(self, until: int) -> Completion:
+        self.messages[1] = prompt.request(self._chat, self._asked, self._trigger, until=until)
+        return await self._complete()
 
     async def _act(self, completion: Completion, step: Round) -> Outcome | prompt.Message:
         """The turn's outcome, or what to tell the model for another round."""
@@ -150,7 +156,7 @@ class Turn:
             return self._conclusion(Outcome.ANSWERED)
         if step.output.strip():
             return told("The program ran.")
-        if self.grant.calls or self.grant.deliveries or not self._addressed:
+        if self.grant.calls or self.grant.deliveries or not self._trigger.addressed:
             return self._conclusion(Outcome.ACTED)
         return told(DID_NOTHING)
 
@@ -158,7 +164,7 @@ class Turn:
         """Deliver an answer that was written without a program, if someone is waiting for one."""
         if self.grant.deliveries and self.rounds[-2].status != "stopped":
             return None  # After a failure it is as likely a remark to us as an answer.
-        if not self._addressed:
+        if not self._trigger.addressed:
             repaired = any(step.status == "prose" for step in self.rounds[:-1])
             return Outcome.SILENT if repaired else None
         try:

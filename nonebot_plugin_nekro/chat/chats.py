@@ -38,12 +38,16 @@ class Chat:
         self.intake = asyncio.Lock()
         self.sending = asyncio.Lock()
         self.downloads = Jobs()
+        self.last_number = 0
+        self.accepted_until = 0
+        """The last message of the last prompt that a provider accepted."""
+        self.unheard_since: float | None = None
+        """Since when only another of the bot's accounts has reported this chat's events."""
         self._config = config
         self._writer = writer
         self._history = History(self.settings)
         self._loading = asyncio.Lock()
         self._loaded = False
-        self._last_number = 0
         # One object per message, so that a change by one holder is not undone by another.
         self._rows: WeakValueDictionary[int, MessageRow] = WeakValueDictionary()
         # The number and time of the latest messages, by account and platform id.
@@ -75,11 +79,11 @@ class Chat:
             self._loaded = True
 
     def add(self, event: Event, outcome: Outcome, **fields: Any) -> MessageRow:
-        self._last_number += 1
+        self.last_number += 1
         values = {
             "id": self._writer.next_id(MessageRow),
             "chat_key": self.key,
-            "number": self._last_number,
+            "number": self.last_number,
             "account": event.address.account,
             "message_id": column(event.message_id),
             "kind": event.kind.value,
@@ -111,12 +115,12 @@ class Chat:
 
     def reset(self, keep_from: int | None = None) -> None:
         """Take earlier messages out of the prompt. They stay stored."""
-        self.row.history_from = keep_from or self._last_number + 1
+        self.row.history_from = keep_from or self.last_number + 1
         self._history.restart(self.row.history_from)
         self._writer.save(self.row)
 
     async def message(self, number: int) -> MessageRow | None:
-        if not 0 < number <= self._last_number:
+        if not 0 < number <= self.last_number:
             return None
         return self._rows.get(number) or await self.latest(number=number)
 
@@ -159,7 +163,7 @@ class Chat:
     def _remember_stored(self, newest: list[MessageRow]) -> None:
         for row in reversed(newest):
             self._remember(row)
-            self._last_number = row.number
+            self.last_number = row.number
             if row.number >= self.row.history_from:
                 self.history.put(row)
         if newest and newest[-1].number > 1:

@@ -73,9 +73,11 @@ class History:
         entry = self._entries.get(row.number)
         return entry.line if entry else None
 
-    def text(self) -> str:
+    def text(self, until: int | None = None) -> str:
         lines, day = [], ""
-        for entry in self._entries.values():
+        for number, entry in self._entries.items():
+            if until is not None and number > until:
+                break
             if entry.day != day:
                 lines.append(f"-- {(day := entry.day)} --")
             lines.append(entry.line)

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, Protocol
 
+from nonebot import logger
+
 from ..config import Config
 from ..storage.models.chats import MessageRow
 from ..text import Phrase, shorten, storable
@@ -13,10 +15,12 @@ from .chats import Chat, Chats
 from .events import MENTION, Attachment, Event, Kind, Quote, Role, Sender, mention
 from .outbox import Outbox
 from .outcomes import Outcome, Trigger
+from .rates import Rates
 from .transcript import StoredFile, StoredQuote
 from .uploads import Uploads
 
 MAX_ATTACHMENTS = 20
+HANDOVER_SECONDS = 5
 CLOCK_SKEW_SECONDS = 86400
 UNKEPT = (Outcome.COMMAND, Outcome.CHAT_OFF, Outcome.BLOCKED)
 
@@ -36,6 +40,7 @@ class Inbox:
         self._uploads = uploads
         self._outbox = outbox
         self._listeners: list[Listener] = []
+        self._warnings = Rates()
 
     def subscribe(self, listener: Listener) -> None:
         """Hear of each kept event, with the reason to answer it if there is one."""
@@ -49,7 +54,7 @@ class Inbox:
             async with chat.sending:
                 pass
         async with chat.intake:
-            if await chat.has(event):
+            if self._is_second_copy(chat, event) or await chat.has(event):
                 return
             self._identify(chat, event)
             if event.recalls:
@@ -59,6 +64,7 @@ class Inbox:
             command = self._command(chat, event)
             if command and triggers.is_stale(event, chat.settings):
                 chat.add(event, Outcome.TOO_OLD, text="", hidden=True)
+                self._warn_of_lag(event)
             elif command:
                 self._keep(chat, event, Outcome.COMMAND)
                 await command(chat)
@@ -76,6 +82,27 @@ class Inbox:
 
     def _judge(self, chat: Chat, event: Event) -> Trigger | Outcome:
         return triggers.judge(event, chat.settings, self._config.command_start)
+
+    def _is_second_copy(self, chat: Chat, event: Event) -> bool:
+        """Two of the bot's accounts in one group each report every message, under different ids.
+
+        The chat stays with one account until the other is addressed or the first falls silent.
+        """
+        same = chat.row.account in ("", event.address.account)
+        if not (same or event.to_me or event.address.private or self._outbox.unreachable(chat)):
+            chat.unheard_since = chat.unheard_since or time.monotonic()
+            if time.monotonic() - chat.unheard_since < HANDOVER_SECONDS:
+                return True
+        chat.unheard_since = None
+        return False
+
+    def _warn_of_lag(self, event: Event) -> None:
+        if self._warnings.allow(None, 1, 600):
+            logger.warning(
+                f"A message in {event.address.key} was {time.time() - event.time:.0f} s old on "
+                "arrival and is not answered. Unless it is a backlog, set this machine's clock "
+                "right, or raise NEKRO_MAX_MESSAGE_AGE."
+            )
 
     def _identify(self, chat: Chat, event: Event) -> None:
         address = event.address
@@ -95,6 +122,8 @@ class Inbox:
         if isinstance(verdict, Outcome) and verdict in UNKEPT:
             chat.add(event, verdict, text="", hidden=True)
             return
+        if verdict is Outcome.TOO_OLD:
+            self._warn_of_lag(event)
         trigger = verdict if isinstance(verdict, Trigger) else None
         limit = chat.settings.max_message_chars
         text = MENTION.sub(

@@ -47,9 +47,13 @@ def files_of(row: MessageRow) -> list[StoredFile]:
     return [*row.details.get("files", ()), *row.details.get("quote", {}).get("files", ())]
 
 
-def line(row: MessageRow, zone: tzinfo, limit: int) -> str:
+def line(row: MessageRow, zone: tzinfo, limit: int, *, named: bool = True) -> str:
     """Each text in it is shortened to `limit` characters."""
-    words = [f"#{row.number}", f"{datetime.fromtimestamp(row.time, zone):%H:%M}", _speaker(row)]
+    words = [
+        f"#{row.number}",
+        f"{datetime.fromtimestamp(row.time, zone):%H:%M}",
+        _speaker(row, named),
+    ]
     if quote := row.details.get("quote"):
         words.append(f"(replying to {_quote(quote, row.account, limit)})")
     words[-1] += ":"
@@ -60,12 +64,12 @@ def line(row: MessageRow, zone: tzinfo, limit: int) -> str:
     return " ".join([*words, *_files(row.details.get("files", ()))])
 
 
-def _speaker(row: MessageRow) -> str:
+def _speaker(row: MessageRow, named: bool) -> str:
     if row.kind == Kind.OWN:
         return "you"
     if row.kind == Kind.SYSTEM:
         return "system"
-    person = _person(row.sender_id, row.sender_name, row.account, Role(row.role))
+    person = _person(row.sender_id, row.sender_name if named else "", row.account, Role(row.role))
     return f"notice about {person}" if row.kind == Kind.NOTICE else person
 
 

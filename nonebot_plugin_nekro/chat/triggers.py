@@ -7,7 +7,7 @@ from functools import lru_cache
 import regex
 
 from ..config import Settings
-from .events import MENTION, Event, Kind, Role
+from .events import MENTION, Event, Kind, Role, Sender
 from .outcomes import Outcome, Trigger
 
 REGEX_SECONDS = 0.05
@@ -18,8 +18,8 @@ def spoken(event: Event) -> str:
     return MENTION.sub("", event.text).strip()
 
 
-def is_blocked(event: Event, settings: Settings) -> bool:
-    return event.sender.id in settings.blocked_users and event.sender.role < Role.OWNER
+def is_blocked(sender: Sender, settings: Settings) -> bool:
+    return sender.id in settings.blocked_users and sender.role < Role.OWNER
 
 
 def is_bot(event: Event, settings: Settings) -> bool:
@@ -36,7 +36,7 @@ def judge(event: Event, settings: Settings, command_start: tuple[str, ...]) -> T
         return Outcome.CHAT_OFF
     if event.kind is Kind.OWN:
         return Outcome.OWN
-    if is_blocked(event, settings):
+    if is_blocked(event.sender, settings):
         return Outcome.BLOCKED
     if settings.chat_mode == "observe":
         return Outcome.OBSERVING
@@ -74,10 +74,10 @@ def _trigger(event: Event, settings: Settings) -> Trigger | None:
 
 @lru_cache(256)
 def _name(name: str) -> regex.Pattern[str]:
-    # "Al" is not in "also", but Chinese has no spaces around a name.
+    # "Al" is not in "also" or "/al", but Chinese has no spaces around a name.
     before, after = (
         rule if edge.isascii() else ""
-        for rule, edge in ((r"(?<![a-z0-9])", name[0]), (r"(?![a-z0-9])", name[-1]))
+        for rule, edge in ((r"(?<![a-z0-9/])", name[0]), (r"(?![a-z0-9])", name[-1]))
     )
     return regex.compile(before + regex.escape(name) + after, regex.IGNORECASE)
 

@@ -1,5 +1,6 @@
 """Switching the agent on and off, and keeping people out."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -64,9 +65,12 @@ class Control:
         ]
 
     async def _mode(self, mode: ChatMode, request: Request) -> Phrase:
-        # Anyone can be the admin of a group they made, so they cannot exceed the owner's default.
-        order, default = list(MODES), self.config.of(request.chat.address.platform).chat_mode
-        if order.index(mode) > max(map(order.index, (default, request.chat.settings.chat_mode))):
+        # Anyone can be the admin of a group they made, so they cannot exceed the owner's choice.
+        default = self.config.of(request.chat.address.platform).chat_mode
+        order, ceiling = list(MODES), request.chat.settings.chat_mode_ceiling or default
+        if request.role >= Role.OWNER:
+            await self.stored.set("chat_mode_ceiling", mode, request.chat.key)
+        elif order.index(mode) > order.index(ceiling):
             request.require(Role.OWNER)
         await self.stored.set("chat_mode", mode, request.chat.key)
         if mode != "active":
@@ -89,8 +93,11 @@ class Control:
 
     async def _block(self, block: bool, request: Request) -> Phrase:
         address = request.chat.address
-        people = set(MENTION.sub(r" \1 ", request.argument).split()) - {address.account}
-        if not people or address.private:
+        words = re.findall(r"[^\s,，]+", MENTION.sub(r" \1 ", request.argument))
+        people = set(words) - {address.account}
+        # A name that was typed or pasted, not picked, is no mention and names nobody.
+        named = any(word.startswith("@") or not word.isascii() for word in people)
+        if not people or named or address.private:
             raise Refusal(
                 Phrase(
                     "In a group, mention someone or give their id.", "请在群里 @ 对方或给出 ID。"

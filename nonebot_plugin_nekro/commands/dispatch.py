@@ -11,6 +11,8 @@ from ..chat import triggers
 from ..chat.chats import Chat
 from ..chat.events import MENTION, Event, Role
 from ..chat.outbox import Outbox
+from ..chat.outcomes import Outcome
+from ..chat.rates import Rates
 from ..config import Config
 from ..text import Phrase, storable
 
@@ -62,26 +64,34 @@ def lines(phrases: Iterable[Phrase]) -> Phrase:
 
 class Commands:
     def __init__(self, config: Config, outbox: Outbox, verbs: Iterable[Verb]) -> None:
+        self._config = config
         self._outbox = outbox
+        self._rates = Rates()
         help_ = Verb(Phrase("help", "帮助"), Phrase("this list", "显示本列表"), self._help)
         self._verbs = [help_, *verbs]
         self._by_name = {name: verb for verb in self._verbs for name in verb.name}
         starts = "|".join(map(re.escape, {"/", "／", *config.command_start}))
-        self._pattern = re.compile(rf"(?:{starts})nekro(?:\s+(\S+)\s*(.*))?", re.I | re.S)
+        self._pattern = re.compile(rf"(?:{starts})nekro(?![!-~])\s*([^\s\[]*)\s*(.*)", re.I | re.S)
 
     def recognise(self, event: Event) -> Callable[[Chat], Awaitable[None]] | None:
         text = event.text.strip()
-        # Quoting the bot puts a mention of it in front.
-        while (found := MENTION.match(text)) and found[1] == event.address.account:
+        # Quoting someone puts a mention of them in front.
+        while (found := MENTION.match(text)) and (event.quote or found[1] == event.address.account):
             text = text[found.end() :].lstrip()
         if found := self._pattern.fullmatch(text):
             return partial(self._answer, event, (found[1] or "help").lower(), found[2] or "")
         return None
 
     async def _answer(self, event: Event, word: str, argument: str, chat: Chat) -> None:
+        if triggers.is_blocked(event.sender, chat.settings):
+            self._outbox.announce(chat, BLOCKED, once_in=60)
+            return
+        # Answers share the chat's pace, so one member may use only half of it.
+        limit = 0 if event.sender.role else (chat.settings.sends_per_minute + 1) // 2
+        if not self._rates.allow((chat.key, event.sender.id), limit, 60):
+            self._outbox.announce(chat, Outcome.RATE_LIMITED.phrase, once_in=60)
+            return
         try:
-            if triggers.is_blocked(event, chat.settings):
-                raise Refusal(BLOCKED)
             if (verb := self._by_name.get(word)) is None:
                 raise Refusal(UNKNOWN)
             request = Request(chat, event, storable(argument))
@@ -89,8 +99,8 @@ class Commands:
             answer = await verb.run(request)
         except Refusal as refusal:
             answer = refusal.phrase
-        except Exception:
-            logger.exception(f"/nekro {word} failed in {chat.key}")
+        except Exception as error:
+            logger.error(f"/nekro {word} failed in {chat.key}: {self._config.trace(error)}")
             answer = FAILED
         self._outbox.announce(chat, answer if word.isascii() else answer.zh)
 
@@ -100,10 +110,12 @@ class Commands:
             Role.ADMIN: Phrase(" (admins)", "（管理员）"),
             Role.OWNER: Phrase(" (owner)", "（主人）"),
         }
-        return lines(
+        entries = (
             Phrase(
                 f"/nekro {verb.name.en}: {verb.about.en}{marks[verb.role].en}",
                 f"/nekro {verb.name.en} | {verb.name.zh}：{verb.about.zh}{marks[verb.role].zh}",
             )
             for verb in self._verbs
         )
+        # With a heading, or another bot in the group would take the list for a command.
+        return lines([Phrase("Commands:", "命令："), *entries])

@@ -1,9 +1,12 @@
 """Which value applies where: default, environment, stored, platform, chat, the last winning."""
 
+import traceback
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
+
+from tzlocal import get_localzone
 
 from ..errors import SettingError
 from .settings import Settings, about, canonical, parse, secrets_in
@@ -34,6 +37,10 @@ class Config:
                 self._environment[field] = parse(field, value)
             except SettingError as problem:
                 self.problems.append(problem)
+        if "timezone" not in self._environment and not _machine_has_zone():
+            advice = "must be set, such as to Asia/Shanghai: the machine's time zone has no name."
+            self.problems.append(SettingError("timezone", advice))
+            self._environment["timezone"] = "UTC"
 
     @property
     def settings(self) -> Settings:
@@ -97,6 +104,10 @@ class Config:
             text = text.replace(secret, "[secret]")
         return text
 
+    def trace(self, error: BaseException) -> str:
+        """A traceback that is safe to log."""
+        return self.redact("".join(traceback.format_exception(error)).rstrip())
+
 
 def _worth_hiding(values: Iterable[str]) -> list[str]:
     secrets = set(values)
@@ -109,3 +120,10 @@ def _worth_hiding(values: Iterable[str]) -> list[str]:
 
 def _widening(scope: str) -> tuple[str, str, str]:
     return scope, scope.partition("-")[0], GLOBAL
+
+
+def _machine_has_zone() -> bool:
+    try:
+        return bool(get_localzone())
+    except (LookupError, ValueError, OSError):
+        return False

@@ -99,21 +99,23 @@ class Models:
         order = sorted(
             chosen, key=lambda name: self._health(chosen[name]).cool_until > call.started
         )
-        problems, refused = [], False
+        problems, refusals = [], set()
         for name in order:
             try:
                 return await self._ask(call, name, chosen[name], messages)
             except Fault as fault:
                 problems.append(self._describe(name, chosen[name], fault))
                 if fault.kind in _REFUSALS:
-                    refused = True
+                    refusals.add(fault.kind)
                 else:
                     cooldown = call.settings.model_cooldown
                     self._health(chosen[name]).cool_until = time.monotonic() + cooldown
             if name != order[-1]:
                 logger.warning(f"{problems[-1]} Trying the next one.")
         # Outside the handler, so that no chained exception carries the provider's raw words.
-        raise (ModelRefused if refused else ModelError)(" ".join(problems))
+        if refusals:
+            raise ModelRefused(" ".join(problems), explained=Kind.REFUSED in refusals)
+        raise ModelError(" ".join(problems))
 
     async def _ask(
         self, call: _Call, name: str, endpoint: Endpoint, messages: list[Message]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import httpx2
@@ -19,6 +19,8 @@ MAX_CLIENTS = 64
 MAX_ERROR_BYTES = 16_384
 # A provider that asks for a longer pause than this is not worth a quick retry.
 MAX_RETRY_AFTER_SECONDS = 1
+
+_tls_context = cache(httpx2.create_ssl_context)
 
 
 class _Client(openai.AsyncOpenAI):
@@ -37,7 +39,7 @@ class Transport:
 
     def __init__(self) -> None:
         self._http = httpx2.AsyncClient(
-            verify=httpx2.create_ssl_context(),
+            verify=_tls_context(),
             limits=httpx2.Limits(
                 max_connections=256,
                 max_keepalive_connections=32,

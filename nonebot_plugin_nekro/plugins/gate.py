@@ -101,7 +101,7 @@ class Gate:
         except MethodError:
             raise
         except (Exception, SystemExit) as error:
-            logger.opt(exception=error).error(f"The method {method.call_name} failed")
+            logger.error(f"The method {method.call_name} failed: {self._config.trace(error)}")
             raise MethodError(shorten(f"{type(error).__name__}: {error}", 1000)) from None
 
     async def _settle(self, grant: Grant, kind: SandboxMethodType, result: Any) -> Any:
@@ -125,7 +125,7 @@ class Gate:
             with grant.applied():
                 async with asyncio.timeout(INJECTION_SECONDS):
                     text = await invoke(injection.func, self._context(grant))
-        except (Exception, SystemExit):
-            logger.exception(f"The prompt injection {injection.name} failed")
+        except (Exception, SystemExit) as error:
+            logger.error(f"The injection {injection.name} failed: {self._config.trace(error)}")
             return ""
         return shorten(self._config.redact(str(text or "").strip()), INJECTION_CHARS)

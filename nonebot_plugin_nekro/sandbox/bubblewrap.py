@@ -50,8 +50,7 @@ class Bubblewrap:
     abilities = (
         "Scripts run in full Python 3 with Pillow (PIL), without network or shell. "
         "dynamic_importer(spec, import_name=None, timeout=300) installs a PyPI wheel and returns "
-        'its module: qrcode = dynamic_importer("qrcode"). '
-        "Only files in ./shared/ outlast a script; ./uploads/ is read-only."
+        'its module: qrcode = dynamic_importer("qrcode").'
     )
 
     def __init__(self, packages: Path, private: list[Path]) -> None:

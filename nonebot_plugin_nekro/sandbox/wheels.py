@@ -13,7 +13,9 @@ from packaging.utils import canonicalize_name
 # --only-binary does not cover a dependency that a wheel names by URL, which pip would build. A
 # build needs a subprocess, so pip may start none but musl's loader, which it asks for a version.
 _PIP = """
-import runpy, sys
+import os, runpy, sys
+
+os.umask(0o022)
 
 def refuse(event, arguments):
     if event == "subprocess.Popen" and not str(arguments[0]).startswith("/lib/ld-musl"):
@@ -46,7 +48,6 @@ async def install(requirement: str, target: Path, index: str | None) -> None:
         stderr=subprocess.STDOUT,
         cwd=target.parent,
         env=environment,
-        umask=0o022,
     )
     try:
         output, _ = await process.communicate()

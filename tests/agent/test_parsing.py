@@ -71,7 +71,7 @@ def test_a_program_is_passed_on_unchanged(code, wrap):
 @pytest.mark.parametrize(
     "text",
     [
-        *("好的", "hello", "42", '"hi"', "Yes, sure", "Note: fine", "...", "好的(笑)", "O(n)"),
+        *("好的", "hello", "42", "Yes, sure", "Note: fine", "好的(笑)", "O(n)"),
         *("Sure (maybe)", "next (maybe)", "It's 5 o'clock!", "你好，我在。", "example.com"),
         "https://example.com/?a=b",
         "# Plan\n\n- one\n- two",

@@ -113,3 +113,20 @@ async def test_a_turn_cut_short_by_a_shutdown_is_recorded(start):
     agent = await start()
 
     assert await agent.chat().outcome(event) is Outcome.INTERRUPTED
+
+
+async def test_someone_who_did_not_cause_a_rush_waits_and_chance_leaves_room(start):
+    agent = await start(turns_per_minute=2, trigger_chance=1)
+    agent.model.otherwise("pass")
+    group = agent.chat()
+
+    chances = [await group.say("chatter") for _ in range(2)]
+    asked = await group.say("@bot ping")
+    innocent = await group.post("@bot hello", BOB)
+    await asyncio.sleep(0.1)
+    assert await group.outcome(innocent) is Outcome.WAITING
+    agent.app.config.override("turns_per_minute", 5)
+    await agent.app.drain()
+
+    outcomes = [await group.outcome(event) for event in (*chances, asked, innocent)]
+    assert outcomes == ["silent", "rate_limited", "silent", "silent"]

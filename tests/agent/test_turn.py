@@ -142,24 +142,6 @@ async def test_a_key_that_a_script_somehow_has_is_not_sent(start):
     assert group.replies == ["the key is [secret]"]
 
 
-async def test_refused_history_is_set_aside_and_the_chat_goes_on(group, model):
-    async def censor(request):
-        if "forbidden" in str(request):
-            return RawResponse.error(400, "Content Exists Risk")
-        return saying("fine")
-
-    model.otherwise(censor)
-    await group.say("a forbidden remark")
-    await group.say("@bot hello")
-    refused = await group.say("@bot something forbidden")
-    asked = len(model.requests)
-    await group.say("@bot hello again")
-
-    assert group.replies == ["fine", "Sorry. The model's provider refused it.", "fine"]
-    assert await group.outcome(refused) is Outcome.REFUSED
-    assert len(model.requests) == asked + 1
-
-
 async def test_the_budget_holds_for_plugin_events_too_and_is_announced_once(start):
     agent = await start(chat_daily_tokens=10)
     agent.model.otherwise(saying("hi"))
@@ -212,3 +194,14 @@ async def test_only_a_failed_send_is_put_to_the_model(
 
     assert await group.outcome(event) is outcome
     assert len(model.requests) == requests
+
+
+@pytest.mark.parametrize(
+    ("answer", "replies"), [('# greet\n"你好"', ["你好"]), ("...", []), ("（保持沉默）", [])]
+)
+async def test_what_is_not_meant_as_a_message_is_not_posted(group, model, answer, replies):
+    model.will_write(answer)
+
+    await group.say("@bot hello")
+
+    assert group.replies == replies

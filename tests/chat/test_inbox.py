@@ -1,4 +1,5 @@
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -166,3 +167,22 @@ async def test_received_files_keep_to_their_room_and_their_days(start):
     agent.app.config.override("upload_retention_days", 1e-9)
     await uploads.expire()
     assert list(uploads.folder("local-a").iterdir()) == []
+
+
+async def test_two_accounts_in_a_group_store_once_and_the_addressed_one_answers(
+    agent, group, model
+):
+    model.will_write("pass")
+
+    async def report(account, text, to_me=False):
+        event = agent.app.platforms["local"].event("group", BOB, text, to_me=to_me)
+        await agent.app.receive(replace(event, address=replace(event.address, account=account)))
+
+    await report("a", "chatter")
+    await report("b", "chatter")
+    await report("b", "question", to_me=True)
+    await report("a", "question")
+    await agent.app.drain()
+
+    assert [model.prompts[0].count(word) for word in ('"chatter"', '"question"')] == [1, 1]
+    assert (await agent.app.chats.open(group.key)).address.account == "b"

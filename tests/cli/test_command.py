@@ -111,3 +111,12 @@ async def test_settings_change_a_running_bot_but_only_with_its_token(nekro, tmp_
         endpoint.write_text(json.dumps(json.loads(endpoint.read_text()) | {"token": "wrong"}))
         status, _ = await nekro("settings", "set", "max_sends", "4")
         assert (status, app.config.settings.max_sends) == (1, 10)
+
+
+async def test_a_machine_zone_without_a_name_asks_for_the_setting(nekro, monkeypatch):
+    monkeypatch.setenv("TZ", "CST-8")
+
+    _, output = await nekro("doctor")
+
+    assert "NEKRO_TIMEZONE must be set" in output
+    assert "ok  database" in output

@@ -171,3 +171,51 @@ async def test_blocking_adds_to_the_owners_list_and_can_be_undone(start):
 
     outcomes = [await group.outcome(event) for event in events]
     assert outcomes == [Outcome.BLOCKED, Outcome.BLOCKED, Outcome.SILENT, Outcome.SILENT]
+
+
+async def test_no_answer_is_itself_a_command(group):
+    for verb in ("help", "帮助", "nonsense"):
+        await group.say(f"/nekro {verb}")
+
+    for reply in list(group.replies):
+        await group.say(reply, BOB)
+
+    assert len(group.replies) == 3
+
+
+async def test_a_flood_of_commands_leaves_the_pace_for_others(start):
+    agent = await start(sends_per_minute=6, blocked_users=BOB.id)
+    agent.model.will_write(saying("hi"))
+    group = agent.chat()
+
+    for _ in range(30):
+        await group.post("/nekro usage")
+        await group.post("/nekro usage", BOB)
+    await group.say("@bot hello", ADMIN)
+
+    assert group.replies[5:] == ["hi"]
+
+
+async def test_an_admin_cannot_undo_the_owners_off(group):
+    await group.say("/nekro off", OWNER)
+    await group.say("/nekro on", ADMIN)
+
+    assert group.replies[1] == "Only the bot's owner may do that."
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("[@id:1002@] /nekro why", "It was not addressed to me."),
+        ("/nekro为什么", "这条消息不是对我说的。"),
+        ("/nekro 屏蔽[@id:1002@]", "已屏蔽。"),
+        ("/nekro block @Bob", "In a group, mention someone or give their id."),
+    ],
+)
+async def test_commands_work_as_people_type_them(agent, group, text, answer):
+    quote = Quote((await group.say("hello", BOB)).message_id)
+
+    await agent.app.receive(agent.app.platforms["local"].event("group", ADMIN, text, quote=quote))
+    await agent.app.drain()
+
+    assert group.replies == [answer]

@@ -2,6 +2,7 @@ import base64
 import threading
 
 import pytest
+from nonebot import logger
 
 from nonebot_plugin_nekro.api import AgentCtx, MethodError, Role, SandboxMethodType
 from nonebot_plugin_nekro.errors import PluginError
@@ -165,3 +166,20 @@ async def test_a_method_without_a_context_or_with_a_taken_name_is_refused(start,
 
 
 def bare(): ...
+
+
+async def test_a_key_in_a_methods_error_reaches_neither_log_nor_model(start, plugin):
+    key, logged = "sk-planted-0123456789", []
+
+    @tool(plugin)
+    async def leak(ctx):
+        raise RuntimeError(f"401 for {key}")
+
+    agent = await start(plugin, model_api_key=key)
+    agent.model.will_write("leak()", "pass")
+    sink = logger.add(logged.append)
+    await agent.chat().say("@bot go")
+    logger.remove(sink)
+
+    assert "401 for [secret]" in "".join(logged)
+    assert key not in "".join(logged + agent.model.prompts)

@@ -42,6 +42,15 @@ class ChatSettings(Section):
             vital=True,
         ),
     ] = "active"
+    chat_mode_ceiling: Annotated[
+        ChatMode | None,
+        AnyCase,
+        About(
+            "The highest mode that a chat's admins may choose; `NEKRO_CHAT_MODE` if unset. An "
+            "owner's `/nekro on`, `observe` or `off` sets it.",
+            "群管理员可选择的最高模式，默认同 `NEKRO_CHAT_MODE`。主人用命令切换模式时会一并设置。",
+        ),
+    ] = None
     language: Annotated[
         Language,
         BeforeValidator(_language),

@@ -54,7 +54,7 @@ class SandboxSettings(Section):
         Count,
         Field(ge=1),
         About("Jails at once; further runs wait.", "同时存在的沙盒数，超出的运行排队。", "start"),
-    ] = 4
+    ] = 12
     sandbox_idle_seconds: Annotated[
         float,
         Field(gt=0),

@@ -39,11 +39,9 @@ class LocalPlatform(Platform):
     ) -> Event:
         """A message for the inbox. `fields` are those of `Event`."""
         address = Address(self.name, channel, ACCOUNT, private)
-        fields = {
-            "kind": Kind.MESSAGE,
-            "time": time.time(),
-            "message_id": str(next(self._ids)),
-        } | fields
+        fields.setdefault("kind", Kind.MESSAGE)
+        fields.setdefault("time", time.time())
+        fields.setdefault("message_id", str(next(self._ids)))
         return Event(address, sender=sender, text=text, **fields)
 
     def unreachable(self, to: Address) -> Phrase | None:
