@@ -32,7 +32,7 @@ def rules(
         persona=persona,
         methods=methods,
         platform=platform.title,
-        markdown=platform.abilities.markdown,
+        advice=platform.abilities.advice,
         private=private,
         abilities=abilities,
     )

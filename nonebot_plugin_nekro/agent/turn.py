@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
-from ..chat.chats import Chat, sender_of
+from ..chat.chats import Chat
 from ..chat.outbox import Outbox
 from ..chat.outcomes import Outcome, Trigger
 from ..config import Config
@@ -47,7 +47,7 @@ class Turn:
     def __init__(self, means: Means, chat: Chat, asked: list[MessageRow], trigger: Trigger) -> None:
         self.rounds: list[Round] = []
         self.messages: list[prompt.Message] = []
-        self.grant = Grant(chat, tuple(map(sender_of, asked)), {}, chat.settings.max_sends)
+        self.grant = Grant(chat, tuple(asked), {}, chat.settings.max_sends)
         self._means = means
         self._chat = chat
         self._asked = asked

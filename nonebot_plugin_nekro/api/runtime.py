@@ -1,40 +1,26 @@
 """The one handle through which the API's module-level functions reach the running agent."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING
 
-from ..chat.chats import Chat, Chats
-from ..chat.inbox import Inbox
-from ..chat.outbox import Outbox
-from ..chat.uploads import Uploads
-from ..config import Config
+from ..chat.chats import Chat
 from ..errors import PluginError
 from ..plugins.grant import current_grant
-from ..storage import DataFolder
-from ..workspaces import Workspaces
+
+if TYPE_CHECKING:
+    from ..app import App
+
+_app: "App | None" = None
 
 
-class Services(Protocol):
-    config: Config
-    data: DataFolder
-    chats: Chats
-    inbox: Inbox
-    outbox: Outbox
-    uploads: Uploads
-    workspaces: Workspaces
+def attach(app: "App | None") -> None:
+    global _app
+    _app = app
 
 
-_services: Services | None = None
-
-
-def attach(running: Services | None) -> None:
-    global _services
-    _services = running
-
-
-def services() -> Services:
-    if _services is None:
+def services() -> "App":
+    if _app is None:
         raise PluginError("The agent is not running. Call this from a method or a hook.")
-    return _services
+    return _app
 
 
 def check_reach(chat_key: str) -> None:

@@ -47,6 +47,11 @@ class Abilities:
     """Characters in one message. The outbox splits longer text."""
     markdown: bool = False
 
+    @property
+    def advice(self) -> str:
+        """What the prompt tells the model about writing for this platform."""
+        return "Markdown is shown." if self.markdown else "Write plain text, not Markdown."
+
 
 @dataclass(slots=True)
 class AccountState:

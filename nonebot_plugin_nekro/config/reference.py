@@ -1,5 +1,7 @@
 """Writes docs/settings.md from the settings themselves. A test keeps the two equal."""
 
+import inspect
+
 from .settings import Settings, about, show
 
 INTRODUCTION = """\
@@ -28,13 +30,13 @@ also per platform and per chat.
 
 def reference() -> str:
     defaults, parts = Settings(), [INTRODUCTION]
-    for section in Settings.__bases__:
+    for section in filter(inspect.get_annotations, Settings.__bases__):
         rows = [
             f"## {section.__doc__}\n",
             "| Setting | Default | Scope | Meaning |",
             "|---|---|---|---|",
         ]
-        for name in section.__annotations__:
+        for name in inspect.get_annotations(section):
             facts, default = about(name), show(name, getattr(defaults, name))
             meaning = facts.en + " Overrides add to the list." * facts.adds
             meaning += " The agent needs it right." * facts.vital

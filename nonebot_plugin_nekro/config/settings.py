@@ -9,14 +9,40 @@ from pydantic import BaseModel, ConfigDict, SecretStr, TypeAdapter, ValidationEr
 
 from ..errors import SettingError
 from .fields import About, Section
+from .sections.bilibili import BilibiliSettings
+from .sections.builtin import BuiltinSettings
 from .sections.chats import ChatSettings
+from .sections.email import EmailSettings
+from .sections.mcp import McpSettings
+from .sections.memory import MemorySettings
+from .sections.minecraft import MinecraftSettings
 from .sections.models import ModelSettings
+from .sections.platforms import PlatformSettings
+from .sections.plugins import PluginSettings
 from .sections.sandbox import SandboxSettings
+from .sections.sse import SseSettings
 from .sections.storage import StorageSettings
 from .sections.turns import TurnSettings
+from .sections.wechat import WeChatSettings
 
 
-class Settings(ModelSettings, ChatSettings, TurnSettings, SandboxSettings, StorageSettings):
+class Settings(
+    ModelSettings,
+    ChatSettings,
+    TurnSettings,
+    SandboxSettings,
+    StorageSettings,
+    PluginSettings,
+    McpSettings,
+    BuiltinSettings,
+    MemorySettings,
+    PlatformSettings,
+    MinecraftSettings,
+    BilibiliSettings,
+    WeChatSettings,
+    EmailSettings,
+    SseSettings,
+):
     model_config = ConfigDict(alias_generator=lambda name: f"nekro_{name}", validate_by_name=True)
 
 

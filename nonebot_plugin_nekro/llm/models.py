@@ -80,6 +80,9 @@ class Models:
             with suppress(ModelError):
                 await (await opening).close()
 
+    async def transport(self) -> "Transport":
+        return await asyncio.shield(self._open())
+
     def endpoints(self, chat_key: str) -> dict[str, Endpoint]:
         """The chat's own endpoint, then its fallbacks."""
         settings = self._config.of(chat_key)
@@ -161,7 +164,7 @@ class Models:
         self, call: _Call, name: str, endpoint: Endpoint, body: dict[str, Any]
     ) -> Answer | Fault:
         """One request, checked against the budgets before and charged to them after."""
-        transport = await asyncio.shield(self._open())
+        transport = await self.transport()
         self._ledger.check(call.chat_key)
         # A request that is cancelled or times out is billed too.
         answer, billed = Answer(), True

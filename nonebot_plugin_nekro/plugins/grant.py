@@ -6,9 +6,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..chat.chats import Chat
+from ..chat.chats import Chat, sender_of
 from ..chat.events import Role, Sender
 from ..errors import Denied
+from ..storage.models.chats import MessageRow
 from .methods import SandboxMethod
 
 _current: ContextVar["Grant | None"] = ContextVar("nekro_grant", default=None)
@@ -36,7 +37,8 @@ class Delivery:
 @dataclass
 class Grant:
     chat: Chat
-    askers: tuple[Sender, ...]
+    asked: tuple[MessageRow, ...]
+    """The events that the turn answers."""
     methods: dict[str, SandboxMethod]
     sends_left: int
     expired: bool = False
@@ -52,7 +54,9 @@ class Grant:
     @property
     def asker(self) -> Sender:
         """The least privileged of those who asked, and of equals the latest."""
-        return min(reversed(self.askers), key=lambda sender: sender.role, default=Sender(""))
+        return min(
+            map(sender_of, reversed(self.asked)), key=lambda sender: sender.role, default=Sender("")
+        )
 
     @property
     def role(self) -> Role:

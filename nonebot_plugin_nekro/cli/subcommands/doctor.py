@@ -1,10 +1,12 @@
 import asyncio
 import sys
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 import nonebot
 
+from ...app.part import Finding
 from ...config import GLOBAL, read_environment
 from ...errors import ModelError, StartError
 from ..client import execute, load_app, throwaway_app
@@ -13,9 +15,6 @@ from ..server import Terminal, job
 
 if TYPE_CHECKING:
     from ...app import App
-
-Finding = tuple[bool, str]
-"""Whether it is sound, and what was found or how to mend it."""
 
 
 @click.command("doctor")
@@ -44,12 +43,12 @@ def command() -> None:
 
 @job
 async def examine(app: "App", terminal: Terminal, database: bool) -> int:
-    checks = {"database": _database, "model": _models, "sandbox": _sandbox, "platform": _platforms}
-    if not database:
-        del checks["database"]
+    checks = {"database": partial(_database, app)} if database else {}
+    checks |= {"model": partial(_models, app), "sandbox": partial(_sandbox, app)}
+    checks |= {part.topic: partial(part.examine) for part in app.parts}
     sound = True
     for topic, check in checks.items():
-        for ok, text in await check(app):
+        for ok, text in await check():
             terminal.say(_line(topic, ok, app.config.redact(text)), fg=None if ok else "red")
             sound &= ok
     return int(not sound)
@@ -86,16 +85,6 @@ async def _sandbox(app: "App") -> list[Finding]:
     if status.backend is None:
         return [(False, problem) for problem in status.problems]
     return [(True, f"{status.backend} passed its self-test"), *((True, p) for p in status.problems)]
-
-
-async def _platforms(app: "App") -> list[Finding]:
-    return [
-        (True, f"{platform.title} account {state.account} is connected")
-        if state.connected and state.online is not False
-        else (False, f"{platform.title} account {state.account} is offline. Check its client.")
-        for platform in app.platforms.values()
-        for state in platform.accounts()
-    ]
 
 
 def _show(topic: str, findings: list[Finding]) -> bool:

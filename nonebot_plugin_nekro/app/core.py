@@ -1,43 +1,45 @@
-"""The one place that builds, starts and stops the services."""
+"""The core services, and the order in which they and the parts start and stop."""
 
 import asyncio
 import shutil
 from contextlib import AsyncExitStack
-from functools import cache
 from typing import Self
 
-import nonebot
-from nonebot import logger
+from fastapi import APIRouter
 
-from . import builtin, platforms
-from .agent.personas import Personas
-from .agent.records import Records
-from .agent.runner import Runner
-from .agent.scheduler import Scheduler
-from .agent.turn import Means
-from .api import AgentCtx, runtime
-from .chat.alerts import Alerts
-from .chat.chats import Chats
-from .chat.events import Event
-from .chat.inbox import Inbox
-from .chat.outbox import Outbox
-from .chat.platform import Platform
-from .chat.uploads import Uploads
-from .cli.exposure import exposure
-from .cli.server import JobServer
-from .commands.choices import Choices
-from .commands.control import Control
-from .commands.dispatch import Commands
-from .commands.reports import Reports
-from .config import GLOBAL, Config, read_environment
-from .errors import ModelNotConfigured, StartError
-from .jobs import Jobs
-from .llm import Ledger, Models
-from .plugins.gate import Gate
-from .plugins.registry import Registry
-from .sandbox import Sandbox
-from .storage import Database, DataFolder, StoredSettings, Writer
-from .workspaces import Workspaces
+from ..agent.personas import Personas
+from ..agent.records import Records
+from ..agent.runner import Runner
+from ..agent.scheduler import Scheduler
+from ..agent.turn import Means
+from ..api import AgentCtx, runtime
+from ..chat.alerts import Alerts
+from ..chat.chats import Chats
+from ..chat.events import Event
+from ..chat.inbox import Inbox
+from ..chat.outbox import Outbox
+from ..chat.platform import Platform
+from ..chat.uploads import Uploads
+from ..cli.server import JobServer
+from ..commands.choices import Choices
+from ..commands.control import Control
+from ..commands.dispatch import Commands
+from ..commands.reports import Reports
+from ..config import Config
+from ..errors import StartError
+from ..jobs import Jobs
+from ..llm import Ledger, Models
+from ..plugins.gate import Gate
+from ..plugins.registry import Registry
+from ..sandbox import Sandbox
+from ..storage import Database, DataFolder, StoredSettings, Writer
+from ..workspaces import Workspaces
+from .mcp import McpPart
+from .memory import MemoryPart
+from .part import Part
+from .platforms import PlatformsPart
+from .plugins import PluginsPart
+from .timers import TimersPart
 
 UPKEEP_SECONDS = 3600
 
@@ -68,8 +70,6 @@ class App:
         self.workspaces = Workspaces(data, self.uploads)
 
         self.registry = Registry()
-        for plugin in builtin.plugins():
-            self.registry.add(plugin)
         self.gate = Gate(config, self.registry, self.inbox, AgentCtx.for_grant)
 
         self.personas = Personas()
@@ -87,15 +87,27 @@ class App:
         self.scheduler = Scheduler(config, Runner(means, self.records, self.alerts), self.outbox)
         self.inbox.subscribe(self.scheduler.hear)
 
+        self.web = APIRouter(include_in_schema=False)
+        """Routes added while the parts are built are served by the bot's own server."""
+        self.plugins = PluginsPart(self)
+        self.timers = TimersPart(self)
+        self.memory = MemoryPart(self)
+        self.mcp = McpPart(self)
+        self.parts: list[Part] = [
+            self.timers,
+            self.memory,
+            self.mcp,
+            self.plugins,
+            PlatformsPart(self),
+        ]
+
         verbs = [
             *Reports(self.scheduler, self.records, self.ledger, self.sandbox).verbs(),
             *Control(config, self.stored, self.scheduler).verbs(),
             *Choices(config, self.stored, self.personas).verbs(),
+            *(verb for part in self.parts for verb in part.verbs()),
         ]
         self.inbox.commands = Commands(config, self.outbox, verbs)
-
-        host = platforms.Host(config, data, self.alerts, self.receive)
-        self.platforms |= {platform.name: platform for platform in platforms.discover(host)}
 
     async def __aenter__(self) -> Self:
         if fatal := self.config.fatal_problems:
@@ -114,12 +126,8 @@ class App:
         await self._stack.aclose()
 
     async def serve(self) -> None:
-        for platform in self.platforms.values():
-            self._stack.push_async_callback(platform.close)
-            try:
-                await platform.start()
-            except Exception:
-                logger.exception(f"{platform.title} did not start")
+        for part in self.parts:
+            await part.serve()
 
     async def receive(self, event: Event) -> None:
         if self.running:
@@ -145,63 +153,17 @@ class App:
     async def _start_services(self, stack: AsyncExitStack) -> None:
         runtime.attach(self)
         stack.callback(runtime.attach, None)
-        upkeep, server = Jobs(), JobServer(self)
         # They stop in the reverse of this order.
-        for service in (
-            self.alerts,
-            self.chats,
-            self.outbox,
-            self.models,
-            self.sandbox,
-            self.scheduler,
-            upkeep,
-            server,
-        ):
+        for service in (self.alerts, self.chats, self.models, self.sandbox):
             stack.push_async_callback(service.close)
         self.models.start()
         self.sandbox.start()
+        for part in self.parts:
+            stack.push_async_callback(part.close)
+            await part.start()
+        upkeep, server = Jobs(), JobServer(self)
+        for user in (self.outbox, self.scheduler, upkeep, server):
+            stack.push_async_callback(user.close)
         upkeep.repeat(self.records.expire, UPKEEP_SECONDS)
         upkeep.repeat(self.uploads.expire, UPKEEP_SECONDS)
         await server.start()
-
-
-@cache
-def install() -> App:
-    """The app of this NoneBot process, joined to its driver and its events."""
-    nonebot.require("nonebot_plugin_localstore")
-    import nonebot_plugin_localstore as store
-
-    driver = nonebot.get_driver()
-    host = driver.config
-    config = Config(
-        read_environment(host), owners=host.superusers, command_start=host.command_start
-    )
-    app = App(config, DataFolder(store.get_plugin_data_dir(), store.get_plugin_cache_dir()))
-    platforms.listen(list(app.platforms.values()), app.receive)
-
-    @driver.on_startup
-    async def start() -> None:
-        # Nothing that is wrong with us may stop the rest of the bot.
-        try:
-            await app.__aenter__()
-        except Exception as error:
-            reason = str(error) if isinstance(error, StartError) else config.trace(error)
-            logger.error(f"The agent did not start: {config.redact(reason)}")
-            return
-        await app.serve()
-        _advise(app)
-
-    driver.on_shutdown(app.__aexit__)
-    return app
-
-
-def _advise(app: App) -> None:
-    logger.info(f"The agent is running. Its data is in {app.data.root}")
-    for problem in app.config.problems:
-        logger.error(f"{problem} It is ignored.")
-    for risk in exposure():
-        logger.warning(risk)
-    try:
-        app.models.endpoints(GLOBAL)
-    except ModelNotConfigured as error:
-        logger.warning(str(error))

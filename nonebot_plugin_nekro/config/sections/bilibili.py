@@ -1,0 +1,5 @@
+from ..fields import Section
+
+
+class BilibiliSettings(Section):
+    """Bilibili Live"""

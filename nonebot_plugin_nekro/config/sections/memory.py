@@ -1,0 +1,5 @@
+from ..fields import Section
+
+
+class MemorySettings(Section):
+    """Memory"""

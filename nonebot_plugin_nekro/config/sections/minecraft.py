@@ -1,0 +1,5 @@
+from ..fields import Section
+
+
+class MinecraftSettings(Section):
+    """Minecraft"""
