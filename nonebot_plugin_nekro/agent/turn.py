@@ -80,7 +80,7 @@ class Turn:
         means, chat = self._means, self._chat
         endpoints = means.models.endpoints(chat.key)
         await chat.downloads.wait(DOWNLOAD_WAIT_SECONDS)
-        self.grant.methods = means.registry.methods(chat.key)
+        self.grant.methods = await means.gate.offer(self.grant)
         if any(endpoint.vision for endpoint in endpoints.values()):
             self._pictures = await pictures.choose(chat, self._asked, self._folders)
         rules = prompt.rules(

@@ -1,32 +1,41 @@
 """Checks each call against its grant, and carries it out."""
 
-import asyncio
+import inspect
 import reprlib
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from nonebot import logger
 from pydantic_core import to_jsonable_python
 
+from ..chat.events import Role
 from ..chat.inbox import Inbox
 from ..config import Config
 from ..errors import Denied, MethodError
 from ..sandbox import StopRun
 from ..text import shorten
+from .calling import within
 from .grant import Call, Grant
-from .methods import CHAT_KEY, SandboxMethod, SandboxMethodType, invoke
-from .plugin import Injection
+from .methods import CHAT_KEY, SandboxMethod, SandboxMethodType
+from .plugin import NekroPlugin
 from .registry import Registry
 from .results import content_parts
 
 CALLS_PER_RUN = 500
 HISTORY_CHARS = 2000
 INJECTION_CHARS = 4000
-INJECTION_SECONDS = 5
+WHO = {Role.ADMIN: "an admin of the chat", Role.OWNER: "your owner"}
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 300
+
+
+class Approver(Protocol):
+    async def obtain(
+        self, grant: Grant, method: SandboxMethod, args: list[Any], kwargs: dict[str, Any]
+    ) -> None:
+        """Return once the call is approved, or raise `Denied`."""
 
 
 class Gate:
@@ -34,6 +43,7 @@ class Gate:
         self, config: Config, registry: Registry, inbox: Inbox, context: Callable[[Grant], object]
     ) -> None:
         """`context` makes the first argument of a plugin's functions."""
+        self.approver: Approver | None = None
         self._config = config
         self._registry = registry
         self._inbox = inbox
@@ -47,10 +57,10 @@ class Gate:
         shown, failed = "interrupted", True
         try:
             method = self._admit(grant, name)
-            result = await self._run(grant, method, args, kwargs)
+            result = await self._run(grant, method, args, kwargs, settle=True)
             shown, failed = _brief.repr(result), False
         except MethodError as error:
-            shown = self._config.redact(str(error))
+            shown = self._registry.redact(str(error))
             raise MethodError(shown) from None
         finally:
             written = [
@@ -60,20 +70,50 @@ class Gate:
             took = int((time.monotonic() - started) * 1000)
             arguments, shown = (shorten(text, 600) for text in (", ".join(written), shown))
             grant.calls.append(
-                Call(name[:100], arguments, self._config.redact(shown), failed, took)
+                Call(name[:100], arguments, self._registry.redact(shown), failed, took)
             )
         if method.method_type.ends_script:
             raise StopRun
         return result
 
+    async def relay(self, grant: Grant, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """A plugin's call of a method. It is checked alike, but the result is only returned."""
+        return await self._run(grant, self._admit(grant, name), args, kwargs, settle=False)
+
+    async def offer(self, grant: Grant) -> dict[str, SandboxMethod]:
+        """The methods of this turn. Of two with one name, an installed plugin's wins."""
+        offered: dict[str, SandboxMethod] = {}
+        context = self._context(grant)
+        with grant.applied():
+            for plugin in await self._registry.ready(grant.chat.key):
+                for method in await self._collect(plugin, context):
+                    method.plugin, rival = plugin, offered.get(method.call_name)
+                    if not rival or (_built_in(rival) and not plugin.is_builtin):
+                        offered[method.call_name] = method
+        return offered
+
     async def injections(self, grant: Grant) -> list[tuple[str, str]]:
         """Each plugin's addition to the prompt, by name. One that fails or hangs is left out."""
-        plugins = self._registry.active(grant.chat.key)
-        wanted = [injection for plugin in plugins for injection in plugin.injections]
-        if not wanted:
-            return []
-        texts = await asyncio.gather(*(self._inject(grant, injection) for injection in wanted))
-        return [(each.name, text) for each, text in zip(wanted, texts, strict=True) if text]
+        found, context = [], self._context(grant)
+        with grant.applied():
+            for plugin in await self._registry.ready(grant.chat.key):
+                for each in plugin.injections:
+                    result = await self._registry.attempt(plugin, each.func, context)
+                    if text := self._registry.redact(str(result or "").strip()):
+                        found.append((each.name, shorten(text, INJECTION_CHARS)))
+        return found
+
+    async def _collect(self, plugin: NekroPlugin, context: object) -> list[SandboxMethod]:
+        if not plugin.hooks["collect"]:
+            return list(plugin.methods.values())
+        methods: list[SandboxMethod] = []
+        for collector in plugin.hooks["collect"]:
+            items = await self._registry.attempt(plugin, collector, context)
+            try:
+                methods += [_method_of(plugin, item) for item in items or ()]
+            except Exception as error:
+                self._registry.blame(plugin, collector, error)
+        return methods
 
     def _admit(self, grant: Grant, name: str) -> SandboxMethod:
         method = grant.methods.get(name)
@@ -81,51 +121,97 @@ class Gate:
         if (
             grant.expired
             or not method
-            or self._registry.methods(grant.chat.key).get(name) is not method
+            or (method.plugin and not self._registry.serves(method.plugin, grant.chat.key))
         ):
             raise Denied(f"There is no method {name[:100]!r} here.")
         return method
 
     async def _run(
-        self, grant: Grant, method: SandboxMethod, args: list[Any], kwargs: dict[str, Any]
+        self,
+        grant: Grant,
+        method: SandboxMethod,
+        args: list[Any],
+        kwargs: dict[str, Any],
+        *,
+        settle: bool,
     ) -> Any:
-        bound = method.bind(args, kwargs)
-        if CHAT_KEY in bound.arguments and bound.arguments[CHAT_KEY] != grant.chat.key:
-            raise Denied(f"Only this chat can be reached: pass _ck, as in {method.usage}")
         try:
+            bound = _authorised(grant, method, args, kwargs)
+            if grant.dry_run and method.plugin:
+                return None
+            if method.confirm:
+                assert self.approver
+                await self.approver.obtain(grant, method, args, kwargs)
+                self._admit(grant, method.call_name)
+            seconds, context = grant.chat.settings.plugin_timeout, self._context(grant)
             with grant.applied():
-                result = await invoke(
-                    method.func, self._context(grant), *bound.args, **bound.kwargs
-                )
-            return await self._settle(grant, method.method_type, result)
+                result = await within(seconds, method.func, context, *bound.args, **bound.kwargs)
+                return await self._settle(grant, method.method_type, result) if settle else result
         except MethodError:
             raise
-        except (Exception, SystemExit) as error:
-            logger.error(f"The method {method.call_name} failed: {self._config.trace(error)}")
-            raise MethodError(shorten(f"{type(error).__name__}: {error}", 1000)) from None
+        except Exception as error:
+            trace = self._registry.redact(self._config.trace(error))
+            logger.error(f"The method {method.call_name} failed: {trace}")
+            told = self._registry.redact(f"{type(error).__name__}: {error}")
+            raise MethodError(shorten(told, 1000)) from None
 
     async def _settle(self, grant: Grant, kind: SandboxMethodType, result: Any) -> Any:
         if kind is SandboxMethodType.MULTIMODAL_AGENT:
             grant.observation = await content_parts(
-                result, grant.chat.settings, self._config.redact
+                result, grant.chat.settings, self._registry.redact
             )
             return None
         result = to_jsonable_python(result, fallback=str, bytes_mode="base64")
         if kind is SandboxMethodType.TOOL:
             return result
-        text = self._config.redact("" if result is None else str(result))
+        text = self._registry.redact("" if result is None else str(result))
         if text:
             await self._inbox.push(grant.chat.key, shorten(text, HISTORY_CHARS))
         if kind is SandboxMethodType.AGENT:
-            grant.observation = await content_parts(text, grant.chat.settings, self._config.redact)
+            grant.observation = await content_parts(
+                text, grant.chat.settings, self._registry.redact
+            )
         return result
 
-    async def _inject(self, grant: Grant, injection: Injection) -> str:
-        try:
-            with grant.applied():
-                async with asyncio.timeout(INJECTION_SECONDS):
-                    text = await invoke(injection.func, self._context(grant))
-        except (Exception, SystemExit) as error:
-            logger.error(f"The injection {injection.name} failed: {self._config.trace(error)}")
-            return ""
-        return shorten(self._config.redact(str(text or "").strip()), INJECTION_CHARS)
+
+def _authorised(
+    grant: Grant, method: SandboxMethod, args: list[Any], kwargs: dict[str, Any]
+) -> inspect.BoundArguments:
+    _check_role(method, grant.role)
+    bound = method.bind(args, kwargs)
+    target = bound.arguments.get(CHAT_KEY, grant.chat.key)
+    if not grant.reaches(target):
+        raise Denied(f"Only this chat can be reached: pass _ck, as in {method.usage}")
+    _check_role(method, grant.asker_in(target).role)
+    return bound
+
+
+def _check_role(method: SandboxMethod, role: Role) -> None:
+    if role < method.role:
+        raise Denied(
+            f"{method.call_name} works only if everyone you are answering is {WHO[method.role]}. "
+            "Say so; do not try again."
+        )
+
+
+def _built_in(method: SandboxMethod) -> bool:
+    return bool(method.plugin and method.plugin.is_builtin)
+
+
+def _method_of(plugin: NekroPlugin, item: Any) -> SandboxMethod:
+    if isinstance(item, SandboxMethod):
+        return item
+    mounted = plugin.methods.get(item.__name__)
+    if mounted is None:
+        return SandboxMethod(SandboxMethodType.TOOL, item.__name__, "", item)
+    if mounted.func is item:
+        return mounted
+    # A wrapper of a mounted function keeps its type and its restrictions.
+    return SandboxMethod(
+        mounted.method_type,
+        mounted.name,
+        mounted.description,
+        item,
+        role=mounted.role,
+        confirm=mounted.confirm,
+    )

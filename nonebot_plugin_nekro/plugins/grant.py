@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..chat.chats import Chat, sender_of
@@ -45,6 +45,10 @@ class Grant:
     round: int = 0
     deliveries: list[Delivery] = field(default_factory=list)
     send_failed: bool = False
+    dry_run: bool = False
+    """Calls are checked and recorded, but no method is performed."""
+    unapproved: set[str] = field(default_factory=set)
+    """Methods whose approval failed, so that the admins are not asked again."""
     # Of the current round.
     calls: list[Call] = field(default_factory=list)
     observation: list[dict[str, Any]] = field(default_factory=list)
@@ -63,8 +67,19 @@ class Grant:
         return self.asker.role
 
     def check_chat(self, chat_key: object) -> None:
-        if chat_key != self.chat.key:
+        if not self.reaches(chat_key):
             raise Denied("Only this chat can be reached. Pass _ck as the chat key.")
+
+    def reaches(self, chat_key: object) -> bool:
+        granted = self.chat.settings.reach_chats
+        return chat_key == self.chat.key or chat_key in granted or "*" in granted
+
+    def asker_in(self, chat_key: object) -> Sender:
+        """An admin of this chat is a plain member of any other."""
+        asker = self.asker
+        if chat_key == self.chat.key or asker.role is not Role.ADMIN:
+            return asker
+        return replace(asker, role=Role.MEMBER)
 
     def next_round(self) -> None:
         self.round += 1

@@ -1,19 +1,23 @@
 """A method is one function. Its signature and docstring give the prompt text and the validation."""
 
-import asyncio
 import inspect
 import re
 import typing
 from collections.abc import Callable
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
+from ..chat.events import Role
 from ..errors import MethodError, PluginError
 
+if TYPE_CHECKING:
+    from .plugin import NekroPlugin
+
 CHAT_KEY = "chat_key"
+OPEN = "open_methods"
 RESERVED = ("_ck", "dynamic_importer", "MethodError")
 
 _LENIENT = ConfigDict(coerce_numbers_to_str=True, arbitrary_types_allowed=True)
@@ -34,18 +38,28 @@ class SandboxMethodType(StrEnum):
         return self in (SandboxMethodType.AGENT, SandboxMethodType.MULTIMODAL_AGENT)
 
 
-async def invoke(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call a plugin's function, in a thread if it could block the loop."""
-    if inspect.iscoroutinefunction(function):
-        return await function(*args, **kwargs)
-    result = await asyncio.to_thread(function, *args, **kwargs)
-    return await result if inspect.isawaitable(result) else result
-
-
 class SandboxMethod:
+    """A subclass may override `usage`, `manual`, `summary` and `bind`."""
+
+    role = Role.MEMBER
+    """The least role that may trigger it."""
+    confirm = False
+    """Each call waits for an admin's approval."""
+    plugin: "NekroPlugin | None" = None
+    """Set when it is offered."""
+
     def __init__(
-        self, method_type: SandboxMethodType, name: str, description: str, func: Callable[..., Any]
+        self,
+        method_type: SandboxMethodType,
+        name: str,
+        description: str,
+        func: Callable[..., Any],
+        *,
+        role: Role = Role.MEMBER,
+        confirm: bool = False,
     ) -> None:
+        self.role = Role(role)
+        self.confirm = confirm
         self.method_type = SandboxMethodType(method_type)
         self.name = name
         self.description = description
@@ -81,6 +95,12 @@ class SandboxMethod:
             lines.append("Ends the program; you then see its result and write the next one.")
         return "\n".join([self.usage, *(f"  {line}" for line in lines if line.strip())])
 
+    @cached_property
+    def summary(self) -> str:
+        """One line on what it does, for when the prompt has no room for the manual."""
+        lines = [*self.manual.splitlines()[1:], self.description, self.name]
+        return next((line.strip() for line in lines if line.strip()), "").partition("\n")[0]
+
     def bind(self, args: list[Any], kwargs: dict[str, Any]) -> inspect.BoundArguments:
         """Check a script's arguments and convert them to the annotated types."""
         if "_ck" in kwargs and CHAT_KEY in self._signature.parameters:
@@ -101,21 +121,31 @@ class SandboxMethod:
 
     @cached_property
     def _adapters(self) -> dict[str, TypeAdapter[Any]]:
-        namespace = getattr(inspect.unwrap(self.func), "__globals__", {})
         return {
             name: adapter
             for name, parameter in self._signature.parameters.items()
             if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-            and parameter.annotation is not parameter.empty
-            and (adapter := _adapter(parameter.annotation, namespace))
+            and (adapter := adapter_for(resolve(parameter.annotation, self.func)))
         }
 
 
-def _adapter(annotation: Any, namespace: dict[str, Any]) -> TypeAdapter[Any] | None:
-    """None for an annotation that cannot be resolved, whose argument is then taken as it is."""
+def resolve(annotation: Any, func: Callable[..., Any]) -> Any:
+    """`Any` for an annotation that is missing or cannot be resolved."""
+    if annotation is inspect.Parameter.empty:
+        return Any
+    namespace = getattr(inspect.unwrap(func), "__globals__", {})
     try:
         holder = type("Holder", (), {"__annotations__": {"value": annotation}})
-        hint = typing.get_type_hints(holder, namespace, {}, include_extras=True)["value"]
+        return typing.get_type_hints(holder, namespace, {}, include_extras=True)["value"]
+    except Exception:
+        return Any
+
+
+def adapter_for(hint: Any) -> TypeAdapter[Any] | None:
+    """None if the argument is to be taken as it is."""
+    if hint is Any:
+        return None
+    try:
         try:
             return TypeAdapter(hint, config=_LENIENT)
         except PydanticUserError:  # A model or dataclass brings its own config.

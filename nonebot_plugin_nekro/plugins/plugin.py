@@ -1,15 +1,36 @@
 """What a plugin declares about itself."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, Literal, TypeVar, overload
 
 from nonebot import logger
+from pydantic import BaseModel
 
+from ..chat.events import Role
 from ..errors import PluginError
+from .commands import Command, CommandPermission
+from .configs import PluginConfig, plain
+from .home import Home
 from .methods import SandboxMethod, SandboxMethodType
+from .store import PluginStore
 
 F = TypeVar("F", bound=Callable[..., Any])
+C = TypeVar("C", bound=BaseModel)
+Hook = Literal[
+    "init",
+    "cleanup",
+    "enabled",
+    "disabled",
+    "collect",
+    "channel_reset",
+    "user_message",
+    "system_message",
+    "user_forget",
+]
 
 
 @dataclass(frozen=True)
@@ -17,6 +38,12 @@ class Injection:
     name: str
     description: str
     func: Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class WebEntry:
+    func: Callable[..., Any]
+    public: bool
 
 
 class NekroPlugin:
@@ -38,6 +65,8 @@ class NekroPlugin:
         allow_sleep: bool | None = None,
         sleep_brief: str = "",
         webui_path: str | None = None,
+        *,
+        enabled_by_default: bool = True,
     ) -> None:
         self.name = name
         self.module_name = module_name
@@ -55,29 +84,194 @@ class NekroPlugin:
         self.webui_path = webui_path
         self.key = f"{author}.{module_name}"
         self.logger = logger.bind(plugin=self.key)
-        self.is_enabled = True
+        self.enabled_by_default = enabled_by_default
+        self.store = PluginStore(self.key)
+        self.home = Home.current
+        self.halted = False
         self.methods: dict[str, SandboxMethod] = {}
         self.injections: list[Injection] = []
+        self.hooks: defaultdict[Hook, list[Callable[..., Any]]] = defaultdict(list)
+        self.routers: list[WebEntry] = []
+        self.webhooks: dict[str, WebEntry] = {}
+        self.commands: list[Command] = []
+        self.tasks: dict[str, Callable[..., Any]] = {}
+        self.configuration: PluginConfig | None = None
+
+    @property
+    def is_enabled(self) -> bool:
+        """For the bot as a whole. Setting it to False switches the plugin off in every chat."""
+        return self.is_on(self.home.config.settings.plugins if self.home else ())
+
+    @is_enabled.setter
+    def is_enabled(self, enabled: bool) -> None:
+        self.halted = not enabled
+
+    def is_on(self, switches: Sequence[str]) -> bool:
+        """`switches` is a value of `NEKRO_PLUGINS`."""
+        for switch in reversed(switches):
+            if self.answers_to(switch.lstrip("+-")):
+                return not (self.halted or switch.startswith("-"))
+        return self.enabled_by_default and not self.halted
+
+    def answers_to(self, name: str) -> bool:
+        return name.casefold() in (self.key.casefold(), self.module_name.casefold())
+
+    # Files and config.
+
+    def get_plugin_data_dir(self) -> Path:
+        folder = self._root / "plugin-data" / self._file_name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    get_plugin_path = get_plugin_data_dir
+
+    def get_vector_collection_name(self, key: str = "") -> str:
+        return f"{self._file_name}-{key}" if key else self._file_name
+
+    @property
+    def config_file(self) -> Path:
+        return self._root / "plugin-config" / f"{self._file_name}.json"
+
+    def mount_config(self) -> Callable[[type[C]], type[C]]:
+        def mount(model: type[C]) -> type[C]:
+            if not (isinstance(model, type) and issubclass(model, BaseModel)):
+                raise PluginError("mount_config() takes a subclass of ConfigBase.")
+            self.configuration = PluginConfig(model)
+            # Plugins copy values out of it while they are imported.
+            if self.home:
+                self.configuration.load(self.config_file)
+            return model
+
+        return mount
+
+    @overload
+    def get_config(self, config_cls: type[C]) -> C: ...
+    @overload
+    def get_config(self) -> Any: ...
+    def get_config(self, config_cls: type[BaseModel] | None = None) -> Any:
+        """Always the same object. An edit changes it in place."""
+        if self.configuration is None and config_cls:
+            self.mount_config()(config_cls)
+        if self.configuration is None:
+            raise PluginError(f"{self.key} has no config.")
+        return self.configuration.value
+
+    def save_config(self, config: BaseModel) -> None:
+        self.get_config(type(config))
+        assert self.configuration
+        self.configuration.save(self.config_file, plain(config))
+
+    # What the model gets.
 
     def mount_sandbox_method(
-        self, method_type: SandboxMethodType, name: str, description: str = ""
+        self,
+        method_type: SandboxMethodType,
+        name: str,
+        description: str = "",
+        *,
+        role: Role = Role.MEMBER,
+        confirm: bool = False,
     ) -> Callable[[F], F]:
         """Offer `func(ctx, ...)` to scripts, under its own name. `name` is a label for people."""
 
-        def mount(func: F) -> F:
-            method = SandboxMethod(method_type, name, description, func)
+        def mount(func: F) -> None:
+            method = SandboxMethod(method_type, name, description, func, role=role, confirm=confirm)
             if method.call_name in self.methods:
                 raise PluginError(f"{self.key} has two methods named {method.call_name}.")
             self.methods[method.call_name] = method
-            return func
 
-        return mount
+        return _decorator(mount)
+
+    def mount_collect_methods(self) -> Callable[[F], F]:
+        """`func(ctx)` lists the functions or `SandboxMethod`s on offer in this turn."""
+        return self._hook("collect")
 
     def mount_prompt_inject_method(self, name: str, description: str = "") -> Callable[[F], F]:
         """Add what `func(ctx)` returns to each turn's prompt. It is never stored in the history."""
+        return _decorator(lambda func: self.injections.append(Injection(name, description, func)))
 
-        def mount(func: F) -> F:
-            self.injections.append(Injection(name, description, func))
-            return func
+    # Hooks.
 
-        return mount
+    def mount_init_method(self) -> Callable[[F], F]:
+        """`func()` runs once, before the plugin is first used."""
+        return self._hook("init")
+
+    def mount_cleanup_method(self) -> Callable[[F], F]:
+        """`func()` runs before a reload, a removal or a shutdown."""
+        return self._hook("cleanup")
+
+    def on_enabled(self) -> Callable[[F], F]:
+        return self._hook("enabled")
+
+    def on_disabled(self) -> Callable[[F], F]:
+        return self._hook("disabled")
+
+    def mount_on_channel_reset(self) -> Callable[[F], F]:
+        return self._hook("channel_reset")
+
+    def mount_on_user_message(self) -> Callable[[F], F]:
+        """`func(ctx, message)` may return a `MsgSignal`."""
+        return self._hook("user_message")
+
+    def mount_on_system_message(self) -> Callable[[F], F]:
+        """`func(ctx, text)` may return a `MsgSignal`."""
+        return self._hook("system_message")
+
+    def mount_on_user_forget(self) -> Callable[[F], F]:
+        """`func(ctx, user_id)` deletes what the plugin keeps about someone in that chat."""
+        return self._hook("user_forget")
+
+    # Other ways in.
+
+    def mount_router(self, *, public: bool = False) -> Callable[[F], F]:
+        """Serve the `APIRouter` that `func()` returns at `/plugins/{key}`."""
+        return _decorator(lambda func: self.routers.append(WebEntry(func, public)))
+
+    def mount_webhook_method(
+        self, endpoint: str, name: str = "", description: str = "", *, public: bool = False
+    ) -> Callable[[F], F]:
+        """Call `func(ctx)` for each `POST /api/webhook/{endpoint}`."""
+        path = endpoint.strip("/")
+        return _decorator(lambda func: self.webhooks.update({path: WebEntry(func, public)}))
+
+    def mount_async_task(self, task_type: str) -> Callable[[F], F]:
+        """`func(handle, ...)` is an async generator of `TaskCtl`, run by `task.start`."""
+        return _decorator(lambda func: self.tasks.update({task_type: func}))
+
+    def mount_command(
+        self,
+        name: str,
+        description: str = "",
+        aliases: Sequence[str] | None = None,
+        permission: CommandPermission | Role | None = None,
+        usage: str = "",
+        **_for_forms: Any,
+    ) -> Callable[[F], F]:
+        """Answer `/name` and `/nekro name` with `func(context, ...)`."""
+        names = (name, *(aliases or ()))
+        return _decorator(
+            lambda func: self.commands.append(Command(names, description, permission, usage, func))
+        )
+
+    def _hook(self, hook: Hook) -> Callable[[F], F]:
+        return _decorator(self.hooks[hook].append)
+
+    @property
+    def _root(self) -> Path:
+        if home := self.home or Home.current:
+            return home.root
+        raise PluginError(
+            "There is no data folder yet. In a test, give running_agent the plugin's path."
+        )
+
+    @property
+    def _file_name(self) -> str:
+        return re.sub(r"[^\w.-]|^\.|\.$", "_", self.key)
+
+
+def _decorator(mount: Callable[[F], object]) -> Callable[[F], F]:
+    def decorate(func: F) -> F:
+        mount(func)
+        return func
+
+    return decorate

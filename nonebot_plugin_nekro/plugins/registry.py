@@ -1,30 +1,183 @@
-"""The loaded plugins, and what they offer to a chat."""
+"""The loaded plugins: which of them serve a chat, and their lives from init to cleanup."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from nonebot import logger
 
 from ..errors import PluginError
-from .methods import SandboxMethod
-from .plugin import NekroPlugin
+from ..jobs import Jobs
+from ..storage.models.plugins import StoreRow
+from ..text import shorten
+from .calling import Overdue, within
+from .home import Home
+from .plugin import Hook, NekroPlugin
+
+INIT_SECONDS = 120
+REST_SECONDS = 60
+
+
+@dataclass
+class State:
+    starting: asyncio.Task[None] | None = None
+    patient_until: float = 0
+    running: bool = False
+    problem: str = ""
+    """Its latest fault."""
+    resting: dict[object, float] = field(default_factory=dict)
+    """Until when each hook that hung is passed over."""
 
 
 class Registry:
+    home: Home
+
     def __init__(self) -> None:
         self.plugins: dict[str, NekroPlugin] = {}
+        self.states: dict[str, State] = {}
+        self._jobs = Jobs()
 
     def add(self, plugin: NekroPlugin) -> None:
+        """It is started with the agent or, if added later, when it is first needed."""
         if plugin.key in self.plugins:
             raise PluginError(f"A plugin with the key {plugin.key} is already loaded.")
-        for other in self.plugins.values():
-            if clash := sorted(other.methods.keys() & plugin.methods.keys()):
-                raise PluginError(f"{plugin.key} and {other.key} both have a method {clash[0]}.")
-        self.plugins[plugin.key] = plugin
+        plugin.home = self.home
+        plugin.store.reset()
+        self.states[plugin.key] = State()
+        # The prompt's order must not depend on which plugin was loaded or reloaded last.
+        ordered = sorted(
+            [*self.plugins.values(), plugin], key=lambda p: "" if p.is_builtin else p.key
+        )
+        self.plugins = {each.key: each for each in ordered}
 
-    def active(self, chat_key: str) -> list[NekroPlugin]:
-        platform = chat_key.partition("-")[0]
-        return [
+    async def remove(self, plugin: NekroPlugin) -> None:
+        state = self.states[plugin.key]
+        self.plugins = {key: each for key, each in self.plugins.items() if each is not plugin}
+        if state.starting and not state.starting.done():
+            state.starting.cancel()
+        if state.running:
+            state.running = False
+            await self.fire(plugin, "cleanup")
+        del self.states[plugin.key]
+        if plugin.configuration:
+            plugin.configuration.unload()
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(self.remove, reversed(self.plugins.values())))
+        await self._jobs.close()
+
+    def is_on(self, plugin: NekroPlugin, scope: str) -> bool:
+        """For a chat, a platform or, with `GLOBAL`, the whole bot."""
+        settings, platform = self.home.config.of(scope), scope.partition("-")[0]
+        return (
+            plugin.is_on(settings.plugins)
+            and plugin.key not in settings.plugins_declined
+            and (not platform or platform in (plugin.support_adapter or [platform]))
+        )
+
+    def serves(self, plugin: NekroPlugin, scope: str) -> bool:
+        loaded = self.plugins.get(plugin.key) is plugin
+        return loaded and self.states[plugin.key].running and self.is_on(plugin, scope)
+
+    def active(self, scope: str) -> list[NekroPlugin]:
+        return [plugin for plugin in self.plugins.values() if self.is_on(plugin, scope)]
+
+    async def ready(self, scope: str, hook: Hook | None = None) -> list[NekroPlugin]:
+        """The running plugins that are on there, and that have `hook`. A slow init is left out."""
+        wanted = [
             plugin
             for plugin in self.plugins.values()
-            if plugin.is_enabled and platform in (plugin.support_adapter or [platform])
+            if (hook is None or plugin.hooks[hook]) and self.is_on(plugin, scope)
         ]
+        waiting = [plugin for plugin in wanted if not self.states[plugin.key].running]
+        if not waiting:
+            return wanted
+        await self.start(*waiting)
+        return [plugin for plugin in wanted if self.serves(plugin, scope)]
 
-    def methods(self, chat_key: str) -> dict[str, SandboxMethod]:
-        plugins = self.active(chat_key)
-        return {name: method for plugin in plugins for name, method in plugin.methods.items()}
+    async def start(self, *plugins: NekroPlugin) -> None:
+        """Run each one's init unless that was tried, and wait for it a short while."""
+        now, waits = time.monotonic(), {}
+        for plugin in plugins:
+            state = self.states[plugin.key]
+            if state.starting is None:
+                state.starting = self._jobs.spawn(self._start(plugin, state))
+                state.patient_until = now + self.home.config.settings.plugin_hook_timeout
+            # An init may do something that makes us ask for the plugins that are ready.
+            if not state.starting.done() and state.starting is not asyncio.current_task():
+                waits[state.starting] = state.patient_until - now
+        if waits and (seconds := max(waits.values())) > 0:
+            await asyncio.wait(waits, timeout=seconds)
+
+    async def fire(self, plugin: NekroPlugin, hook: Hook, *args: Any) -> list[Any]:
+        return [await self.attempt(plugin, func, *args) for func in plugin.hooks[hook]]
+
+    async def attempt(self, plugin: NekroPlugin, func: Callable[..., Any], *args: Any) -> Any:
+        """A hook's result, or None if it fails. One that hung is passed over for a minute."""
+        state = self.states.get(plugin.key)
+        if state is None or state.resting.get(func, 0) > time.monotonic():
+            return None
+        try:
+            return await within(self.home.config.settings.plugin_hook_timeout, func, *args)
+        except Exception as error:
+            if isinstance(error, Overdue):
+                state.resting[func] = time.monotonic() + REST_SECONDS
+            self.blame(plugin, func, error)
+            return None
+
+    def blame(self, plugin: NekroPlugin, func: object, error: BaseException) -> str:
+        """Note a plugin's fault and log it, unless it repeats the last one."""
+        name = getattr(func, "__name__", func)
+        problem = shorten(self.redact(f"{name} failed: {type(error).__name__}: {error}"), 500)
+        state = self.states.get(plugin.key, State())
+        if state.problem != problem:
+            trace = self.redact(self.home.config.trace(error))
+            logger.error(f"In the plugin {plugin.key}, {name} failed: {trace}")
+        state.problem = problem
+        return problem
+
+    def redact(self, text: str) -> str:
+        """Remove the secrets of the settings and of every plugin's config."""
+        if not text:
+            return text
+        for plugin in self.plugins.values():
+            for secret in plugin.configuration.secrets() if plugin.configuration else ():
+                text = text.replace(secret, "[secret]")
+        return self.home.config.redact(text)
+
+    async def reset_chat(self, chat_key: str) -> None:
+        context = self.home.context(await self.home.chats.open(chat_key), None)
+        for plugin in await self.ready(chat_key, "channel_reset"):
+            await self.fire(plugin, "channel_reset", context)
+
+    async def forget_user(self, chat_key: str, user_id: str) -> None:
+        """Delete what plugins keep about someone, in this chat and in no chat in particular."""
+        if not user_id:
+            return
+        context = self.home.context(await self.home.chats.open(chat_key), None)
+        # A plugin that is switched off still holds what it gathered.
+        holders = [plugin for plugin in self.plugins.values() if plugin.hooks["user_forget"]]
+        await self.start(*holders)
+        for plugin in holders:
+            await self.fire(plugin, "user_forget", context, user_id)
+        await StoreRow.filter(chat_key__in=[chat_key, ""], user_key=user_id).delete()
+        for plugin in self.plugins.values():
+            await plugin.store.drop_cache()
+
+    async def _start(self, plugin: NekroPlugin, state: State) -> None:
+        if config := plugin.configuration:
+            await asyncio.to_thread(config.load, plugin.config_file)
+            if config.problem:
+                logger.error(f"The config of {plugin.key} is wrong. {config.problem}")
+            if not config.complete:
+                return
+        for func in plugin.hooks["init"]:
+            try:
+                await within(INIT_SECONDS, func)
+            except Exception as error:
+                self.blame(plugin, func, error)
+                return
+        state.running = True
+        await self.fire(plugin, "enabled")

@@ -1,0 +1,116 @@
+"""Calls that wait for an admin's yes."""
+
+import asyncio
+import json
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from ..chat.alerts import Alerts
+from ..chat.events import Role, Sender
+from ..chat.outbox import Outbox
+from ..errors import Denied
+from ..text import Phrase
+from .grant import Grant
+from .methods import SandboxMethod
+
+MAX_PENDING = 100
+MAX_CALL_CHARS = 3000
+ALERT_CALL_CHARS = 600
+_LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
+
+
+@dataclass(frozen=True)
+class Approval:
+    code: str
+    chat_key: str
+    asker: Sender
+    call: str
+    """The method and its exact arguments."""
+    role: Role
+    """The least role that may approve it."""
+    expires_at: float
+    verdict: asyncio.Future[bool]
+
+
+class Approvals:
+    def __init__(self, outbox: Outbox, alerts: Alerts) -> None:
+        self.pending: dict[str, Approval] = {}
+        self._outbox = outbox
+        self._alerts = alerts
+
+    def decide(self, code: str, approved: bool) -> bool:
+        """False if no call waits under this code. The caller has checked who decides."""
+        approval = self.pending.pop(code, None)
+        if approval is None or approval.verdict.done():
+            return False
+        approval.verdict.set_result(approved)
+        return True
+
+    async def obtain(
+        self, grant: Grant, method: SandboxMethod, args: list[Any], kwargs: dict[str, Any]
+    ) -> None:
+        chat, name = grant.chat, method.call_name
+        if name in grant.unapproved or len(self.pending) >= MAX_PENDING:
+            raise Denied(f"{name} was not approved. Say so; do not try again.")
+        # A private chat has no admins, so the owners are asked in theirs.
+        remote = chat.address.private and grant.role < Role.OWNER
+        call = _written(name, args, kwargs)
+        limit = min(
+            ALERT_CALL_CHARS if remote else MAX_CALL_CHARS, chat.settings.max_message_chars - 300
+        )
+        if len(call) > limit:
+            raise Denied(f"An admin must read this call, so it may have {limit} characters.")
+        seconds = chat.settings.approval_seconds
+        approval = Approval(
+            self._new_code(),
+            chat.key,
+            grant.asker,
+            call,
+            Role.OWNER if chat.address.private else max(Role.ADMIN, method.role),
+            time.time() + seconds,
+            asyncio.get_running_loop().create_future(),
+        )
+        self.pending[approval.code] = approval
+        try:
+            question = _question(approval, seconds)
+            await self._outbox.send_text(chat, question.say(chat.settings.language), record=False)
+            if remote:
+                self._alerts.report(approval.code, Phrase(*(f"{chat.key}: {q}" for q in question)))
+            await asyncio.wait([approval.verdict], timeout=seconds)
+        finally:
+            self.pending.pop(approval.code, None)
+            self._alerts.clear(approval.code)
+        if not (approval.verdict.done() and approval.verdict.result()):
+            grant.unapproved.add(name)
+            why = "An admin denied" if approval.verdict.done() else "Nobody approved"
+            raise Denied(f"{why} this call of {name}, so it was not made. Do not try again.")
+
+    def _new_code(self) -> str:
+        code = "".join(secrets.choice(_LETTERS) for _ in range(5))
+        return self._new_code() if code in self.pending else code
+
+
+def _written(name: str, args: list[Any], kwargs: dict[str, Any]) -> str:
+    """One line in which nothing is invisible and nothing turns into a mention."""
+
+    def shown(value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False, default=repr)
+
+    named = (f"{k if k.isidentifier() else shown(k)}={shown(v)}" for k, v in kwargs.items())
+    call = f"{name}({', '.join([*map(shown, args), *named])})".replace("[@id:", r"[\u0040id:")
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in call)
+
+
+def _question(approval: Approval, seconds: float) -> Phrase:
+    who = (
+        Phrase("an admin", "管理员") if approval.role < Role.OWNER else Phrase("the owner", "主人")
+    )
+    code, asker = approval.code, approval.asker.id or "-"
+    return Phrase(
+        f"This call, for {asker}, needs approval from {who.en} within {seconds:g} s:\n"
+        f"{approval.call}\nSend /nekro approve {code} or /nekro deny {code}",
+        f"为 {asker} 发起的这次调用需要{who.zh}在 {seconds:g} 秒内批准：\n"
+        f"{approval.call}\n请发送 /nekro approve {code} 或 /nekro deny {code}",
+    )

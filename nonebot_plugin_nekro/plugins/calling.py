@@ -1,0 +1,72 @@
+"""Calls plugins' functions so that one which blocks, hangs or exits costs nothing else."""
+
+import asyncio
+import contextvars
+import inspect
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from ..errors import MethodError, PluginError
+
+THREADS_PER_FUNCTION = 16
+
+_running: dict[object, set[object]] = {}
+_counting = threading.Lock()
+
+
+class Overdue(MethodError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"It did not finish within {seconds:g} seconds.")
+
+
+async def invoke(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a plugin's function, in a thread if it could block the loop."""
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(*args, **kwargs)
+        result = await in_thread(function, *args, **kwargs)
+        return await result if inspect.isawaitable(result) else result
+    except SystemExit as error:
+        raise PluginError(f"It raised SystemExit: {error}") from error
+    except asyncio.CancelledError as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise PluginError("Something that it waited for was cancelled.") from error
+
+
+async def within(seconds: float, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        async with asyncio.timeout(seconds) as deadline:
+            return await invoke(function, *args, **kwargs)
+    except TimeoutError:
+        if deadline.expired():
+            raise Overdue(seconds) from None
+        raise
+
+
+async def in_thread(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """A daemon thread of its own: a stuck one neither starves the loop's pool nor delays exit."""
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+    key = getattr(function, "__code__", function)
+    with _counting:
+        if len(_running.setdefault(key, set())) >= THREADS_PER_FUNCTION:
+            raise MethodError("Too many earlier calls of it are still running.")
+        _running[key].add(future)
+
+    def run() -> None:
+        try:
+            future.set_result(function(*args, **kwargs))
+        except StopIteration as error:  # An asyncio future cannot hold it.
+            future.set_exception(RuntimeError(repr(error)))
+        except BaseException as error:
+            future.set_exception(error)
+        with _counting:
+            _running[key].discard(future)
+            if not _running[key]:
+                del _running[key]
+
+    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
+    return await asyncio.wrap_future(future)

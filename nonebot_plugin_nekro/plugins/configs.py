@@ -1,0 +1,163 @@
+"""A plugin's config: one object that edits change in place, and the JSON file behind it."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, SecretStr, ValidationError
+from pydantic_core import to_jsonable_python
+
+from ..errors import PluginError
+
+MASK = "********"
+
+
+class ConfigBase(BaseModel):
+    model_config = ConfigDict(
+        coerce_numbers_to_str=True, validate_by_name=True, protected_namespaces=()
+    )
+
+
+class ExtraField(BaseModel):
+    """Hints for a config form: `Field(json_schema_extra=ExtraField(...).model_dump())`."""
+
+    model_config = ConfigDict(extra="allow", protected_namespaces=())
+
+    is_secret: bool = False
+    is_hidden: bool = False
+    is_textarea: bool = False
+    placeholder: str = ""
+    required: bool = False
+    ref_model_groups: bool = False
+    model_type: str = ""
+    overridable: bool = False
+
+
+class ConfigError(PluginError):
+    """It never repeats a value, which may be secret."""
+
+    def __init__(self, place: object, fields: dict[str, str]) -> None:
+        faults = "; ".join(f"{name}: {why}" if name else why for name, why in fields.items())
+        super().__init__(f"{place}: {faults}.")
+        self.fields = fields
+
+
+class PluginConfig:
+    def __init__(self, model: type[BaseModel]) -> None:
+        self.model = model
+        self.problem = ""
+        try:
+            self.value, self.complete = model(), True
+        except ValidationError:
+            self.value, self.complete = model.model_construct(), False
+        self._before: tuple[BaseModel, bool] | None = None
+
+    def load(self, file: Path) -> None:
+        """Follow the file. If it is broken, note why and keep to the last good one."""
+        self._remember()
+        good = file.with_suffix(".last-good")
+        try:
+            if file.exists() or not self.complete:
+                self._take(self._checked(_read(file), file))
+                _write(good, self.values())
+            self.problem = ""
+        except ConfigError as error:
+            self.problem = str(error)
+            with suppress(ConfigError):
+                if good.exists():
+                    self._take(self._checked(_read(good), good))
+
+    def save(self, file: Path, changes: Mapping[str, Any]) -> None:
+        """Raises `ConfigError` and changes nothing if a field is wrong."""
+        self._remember()
+        changes = {name: value for name, value in changes.items() if value != MASK}
+        self._take(self._checked(self.values() | changes, file.stem))
+        for each in (file, file.with_suffix(".last-good")):
+            _write(each, self.values())
+        self.problem = ""
+
+    def unload(self) -> None:
+        """Leave the object as the plugin made it, for the next agent in this process."""
+        if self._before:
+            self._take(self._before[0])
+            self.complete, self._before = self._before[1], None
+
+    def values(self, *, masked: bool = False) -> dict[str, Any]:
+        values = plain(self.value)
+        hidden = self._secret_fields() if masked else ()
+        return values | {name: MASK for name in hidden if values.get(name)}
+
+    def secrets(self) -> Iterator[str]:
+        for name in self._secret_fields():
+            value = _revealed(getattr(self.value, name, None))
+            yield from (v for v in (value if isinstance(value, list) else [value]) if _long(v))
+
+    def _secret_fields(self) -> Iterator[str]:
+        for name, field in self.model.model_fields.items():
+            hints = field.json_schema_extra
+            marked = isinstance(hints, dict) and hints.get("is_secret")
+            if marked or isinstance(getattr(self.value, name, None), SecretStr):
+                yield name
+
+    def _checked(self, values: dict[str, Any], place: object) -> BaseModel:
+        faults = {}
+        if self.model.model_config.get("extra") != "allow":
+            known = {n for name, f in self.model.model_fields.items() for n in (name, f.alias)}
+            # A file may hold fields of an older version; an edit may not.
+            if not isinstance(place, Path):
+                faults = {name: "there is no such field" for name in values if name not in known}
+        try:
+            checked = self.model.model_validate(values)
+        except ValidationError as error:
+            faults |= {".".join(map(str, each["loc"])): each["msg"] for each in error.errors()}
+        if faults:
+            raise ConfigError(place, faults)
+        return checked
+
+    def _remember(self) -> None:
+        self._before = self._before or (self.value.model_copy(), self.complete)
+
+    def _take(self, other: BaseModel) -> None:
+        vars(self.value).update(vars(other))
+        self.complete = True
+
+
+def plain(config: BaseModel) -> dict[str, Any]:
+    values: dict[str, Any] = to_jsonable_python(_revealed(config.model_dump(warnings=False)))
+    return values
+
+
+def _revealed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _revealed(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_revealed(item) for item in value]
+    return value.get_secret_value() if isinstance(value, SecretStr) else value
+
+
+def _long(secret: object) -> bool:
+    return isinstance(secret, str) and len(secret) >= 8
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        data = file.read_bytes() if file.exists() else b""
+        values = json.loads(data if data.strip() else b"{}")
+    except json.JSONDecodeError as error:
+        raise ConfigError(file, {f"line {error.lineno}": error.msg}) from None
+    except UnicodeDecodeError:
+        raise ConfigError(file, {"": "it is not in UTF-8; save it with that encoding"}) from None
+    except (OSError, RecursionError) as error:
+        raise ConfigError(file, {"": str(error)}) from None
+    if not isinstance(values, dict):
+        raise ConfigError(file, {"": 'it must be an object, such as {"FIELD": "value"}'})
+    return values
+
+
+def _write(file: Path, values: dict[str, Any]) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_suffix(".draft")
+    draft.write_text(json.dumps(values, ensure_ascii=False, indent=2) + "\n", "utf-8")
+    draft.replace(file)

@@ -1,0 +1,83 @@
+"""Each plugin's strings, by chat, user and name."""
+
+import asyncio
+from typing import Any
+
+from ..errors import MethodError
+from ..storage.models.chats import KEY_LENGTH
+from ..storage.models.plugins import StoreRow
+from ..text import storable
+
+MAX_VALUE_CHARS = 4_000_000
+CACHED_VALUES = 512
+CACHED_CHARS = 8000
+COLUMNS = ("plugin", "chat_key", "user_key", "store_key")
+
+
+class PluginStore:
+    def __init__(self, plugin_key: str) -> None:
+        self._plugin_key = plugin_key
+        self.reset()
+
+    def reset(self) -> None:
+        # Injections read the store in every turn, which should not wait for a query.
+        self._cache: dict[tuple[str, ...], str | None] = {}
+        self._lock = asyncio.Lock()
+
+    async def get(self, chat_key: str = "", user_key: str = "", store_key: str = "") -> str | None:
+        key = self._key(chat_key, user_key, store_key)
+        if key in self._cache:
+            return self._cache[key]
+        async with self._lock:
+            row = await StoreRow.get_or_none(**_columns(key))
+            return self._remember(key, row.value if row else None)
+
+    async def set(
+        self, chat_key: str = "", user_key: str = "", store_key: str = "", value: str = ""
+    ) -> int:
+        """0 if it was created, 1 if it was updated."""
+        key, value = self._key(chat_key, user_key, store_key), storable(str(value))
+        if len(value) > MAX_VALUE_CHARS:
+            raise MethodError(f"A stored value may have {MAX_VALUE_CHARS} characters.")
+        async with self._lock:
+            self._cache.pop(key, None)
+            updated = await StoreRow.filter(**_columns(key)).update(value=value)
+            if not updated:
+                await StoreRow.create(**_columns(key), value=value)
+            self._remember(key, value)
+        return 1 if updated else 0
+
+    async def delete(self, chat_key: str = "", user_key: str = "", store_key: str = "") -> int:
+        """0 if it was deleted, 1 if it was absent."""
+        key = self._key(chat_key, user_key, store_key)
+        async with self._lock:
+            self._cache.pop(key, None)
+            return 0 if await StoreRow.filter(**_columns(key)).delete() else 1
+
+    async def rows(
+        self, chat_key: str | None = None, *, offset: int = 0, limit: int = 100
+    ) -> list[StoreRow]:
+        rows = StoreRow.filter(plugin=self._plugin_key)
+        rows = rows if chat_key is None else rows.filter(chat_key=chat_key)
+        return await rows.order_by("id").offset(offset).limit(limit)
+
+    async def drop_cache(self) -> None:
+        async with self._lock:
+            self._cache.clear()
+
+    def _key(self, *parts: object) -> tuple[str, ...]:
+        key = (self._plugin_key, *("" if part is None else storable(str(part)) for part in parts))
+        if max(map(len, key)) > KEY_LENGTH:
+            raise MethodError(f"A key in the store may have {KEY_LENGTH} characters.")
+        return key
+
+    def _remember(self, key: tuple[str, ...], value: str | None) -> str | None:
+        if len(value or "") <= CACHED_CHARS:
+            self._cache[key] = value
+        if len(self._cache) > CACHED_VALUES:
+            del self._cache[next(iter(self._cache))]
+        return value
+
+
+def _columns(key: tuple[str, ...]) -> dict[str, Any]:
+    return dict(zip(COLUMNS, key, strict=True))

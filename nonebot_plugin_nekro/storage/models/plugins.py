@@ -1,0 +1,17 @@
+from tortoise import Model, fields
+
+from ..fields import Text
+from .chats import KEY_LENGTH
+
+
+class StoreRow(Model):
+    id = fields.BigIntField(primary_key=True)
+    plugin = fields.CharField(KEY_LENGTH)
+    chat_key = fields.CharField(KEY_LENGTH)
+    user_key = fields.CharField(KEY_LENGTH)
+    store_key = fields.CharField(KEY_LENGTH)
+    value = Text()
+
+    class Meta:
+        table = "nekro_plugin_store"
+        unique_together = (("plugin", "chat_key", "user_key", "store_key"),)
