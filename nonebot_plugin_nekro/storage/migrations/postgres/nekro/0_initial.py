@@ -32,6 +32,15 @@ CREATE TABLE IF NOT EXISTS "nekro_message" (
 );
 CREATE INDEX IF NOT EXISTS "idx_nekro_messa_chat_ke_c40ca3" ON "nekro_message" ("chat_key", "number");
 CREATE INDEX IF NOT EXISTS "idx_nekro_messa_chat_ke_8480a2" ON "nekro_message" ("chat_key", "message_id");
+CREATE TABLE IF NOT EXISTS "nekro_plugin_store" (
+    "id" BIGSERIAL NOT NULL PRIMARY KEY,
+    "plugin" VARCHAR(255) NOT NULL,
+    "chat_key" VARCHAR(255) NOT NULL,
+    "user_key" VARCHAR(255) NOT NULL,
+    "store_key" VARCHAR(255) NOT NULL,
+    "value" TEXT NOT NULL,
+    CONSTRAINT "uid_nekro_plugi_plugin_685d0f" UNIQUE ("plugin", "chat_key", "user_key", "store_key")
+);
 CREATE TABLE IF NOT EXISTS "nekro_persona" (
     "name" VARCHAR(64) NOT NULL PRIMARY KEY,
     "prompt" TEXT NOT NULL
@@ -86,33 +95,35 @@ async def downgrade(db: BaseDBAsyncClient) -> str:
 
 
 MODELS_STATE = (
-    "eJztW+1vozYY/1civqyTblVC0qSbpklt1d16apOpTaeTqgo54CRWwObA9Brd9X+fDQQcYi"
-    "ikCaSUT22eFzC/5+F5s/mhYLhwyPHFHNBb8l35o/VDwcCC7J8E51NLAbYd0flvCiZmLKnp"
-    "TNIXm7jUATplnCkwXchIBnR1B9kUEcyo2DNNTiQ6E0R4FpM8jL55UKNkBukcOozx8MjICB"
-    "vwGbqrn/ZCmyJoGmurXcAlv7nP0OjS9ols8c7fvii/30TTielZWBC3l3ROcCTP1sOpM4ih"
-    "Ayg0hEfgKwyfd0UKVssI1PFgtEwjJhhwCjyTCo880WKaomnD0Vi7uxxrmlIAJJ1gDjDC1P"
-    "URsMCzZkI8o3P2Uz05eQluFCMRiPE7/nd2e/HP2e0Rk/qV35IwOwUmHIYsNeC9+BcBFASX"
-    "8aEXPIP/3QB7DJ/pBs4r0d0AvSLESMceFsGq7AnoDFzHl1/H/MqW634zRTiPbs6++khby5"
-    "BzPRp+XokL8F9cj8591GOUbQc9MWw2gT4nxIQAyx1b0EpgPmFq+wI9opSL+/lodL2G+/lV"
-    "Etj7m/PL26OObwQmhKhPvhqOE2gDXScepjndWpBuPLuwZ8+RS4mz1KYOsSTujWZXmMq9O6"
-    "mZAB8FJtkH+O19he8ZX8Fvv6tqtztQ293+6UlvMDg5bZ8yWX+5m6xB1itx9Zk795oNZN5O"
-    "0RPUgMTfs+BfU2uwz489L1umCyGZcsIE6IvvwDG0DQ5RSZrsJstSrSQFYDDzseTPzRcc1H"
-    "I30HUZQ17oCczXaz0rEN57ufeg8KpSC6s17FkTJsZk1unhajRkKI+pBSIyivl6IL8bJ6+2"
-    "QCwxwqTXjKK98hbpok55afY91urCyxy8I4VcPdYpL6bXxOGbArKKAlII+AXCybpWDWAvIZ"
-    "ws2IMVmquE8jUM151+Dng7/VR0OWsdXIpkc5SsSL3SaOL01nHahexpnYKhY02piRx5IkcI"
-    "WYFZYUKjBjCXnRcdYkrAvrOAaaaGlJVObdr5rjroRxGE/8iKGXc3Z9fXm0GChv6Zw2tXoo"
-    "27FnZXA1KATHcT6C8uW3gSaEE6gfWQYLg3sP+celjnSLYmHjIpwu6xgXT6V1VGSI5SDQPi"
-    "gnsEsVKzRVBgi4B4VCeybJZeNwgqNayIu2qOsqGrplYNnJWIu56DpaVZZlEcK22VxMJh3M"
-    "Fg/MGm0v9Ch4V7IJ9KC8xPr06l7UB471Pp1BmzvNhNDw+7LXUP6BhCv5cjMvR7qZGBs7Ln"
-    "ybZDLDtvjRYL1yIKl1GnHUZsuIOUVVwzeWwQmK/HBjcQ3n1seFBcndj+a+wv7zFvsJCluT"
-    "fvRoWv/OGGiSC5qZ3eoHfa7feinBZRslLZ69tMkS1yT3ZWCrWIDGVsMFWa4w4K311luRjc"
-    "J2B6EnSl/XAkW2I3XGFSO5SUNGbdhjwfrTivJyPesey9Sl0/I9Gcjah6C6I5G1F16jq8/b"
-    "a6+rqAuYNmM9mBlHTXFlRq6Nm7H5rF5xryjtITGhWP003kHso4vRnx7t1bg22cnIObWLjZ"
-    "XtviAxI+9WIl4gJiSWTIynsbqrXZHS45/bHQYJuQr3UrO0jVG1tsZwsLmSzVQLYWWaLMMk"
-    "NSs7HAdhZIG9pLi5TUof0Hrk8c4kmdVwpgLPyxATyMudF9+qc39/k/vPFyf3ajjDBsGWD5"
-    "i9vyXNgi0xazegtiwyYMutZk6f/mY4RjJQF0QdU3bJg2g6dKB0/MxkVanVB8X6V4ddvVnX"
-    "aeo93t9KPd7WSX04z0yhnprYJSzn5SFK8FxKWfMIbssV1asH4WtZra+S21c9PNN918Ywsf"
-    "TKDPobGdHZKqjQ22swGL6cjiCG1lBpl2Y4n3dnz3DDpInyubXW3I+JTR04JYpJLzus0RvD"
-    "0cwXuCjouI5JuU9M5HUKlFVV5C48PfqQIIh+I1RLfTzte8Z3Xvm+07wRTKusovd6NhWnEX"
-    "qSRQ5p+LtX62+BT0HaKdAS4HI7vDTDaTHBzi0pnjX8W/QOWHzV/+B/bGLPY="
+    "eJztXFFvozgQ/isRL9eT9qo0aZPe6XRSW/X2umqTU5ueVqoq5ICTWAGbBdNttNv/fjYQcA"
+    "gQkxaSUj9t8cyA+WYy/mZs9oeG4dwlhxczQG/Jd+2P1g8NAxuyP1KSTy0NOE48zq8pGFuJ"
+    "pm4wzUBt7FEXGJRJJsDyIBsyoWe4yKGIYDaKfcvig8RgighPkyEfo28+1CmZQjqDLhM8PL"
+    "JhhE34DL3lpTPXJwha5sps53DBHx4IdLpwgkE2effvQJU/b6wbxPJtLKg7CzojONZn8+Gj"
+    "U4ihCyg0hVfgM4zedzkUzpYNUNeH8TTNZMCEE+BbVHjlsZ6Mabo+GI70u8uRrmslQDII5g"
+    "AjTL0AARs86xbEUzpjl52Tk5fwQQkSoRp/4n9ntxf/nN0eMK1f+SMJ81PowkEk6oSyl+Am"
+    "gILwNgH0QmTwf9fAHsFnuobzUvVtgF4OJEgnERbDqlUEdAGuo8uvI35n2/O+WSKcBzdnXw"
+    "Ok7UUkuR4OPi/VBfgvrofnAeoJyo6Lnhg260CfE2JBgLMDW7BKYT5mZlWBHo/Ui/v5cHi9"
+    "gvv5VRrY+5vzy9uDo8AJTAnRYPhqMEqhDQyD+JhKhrWgrSK7dGTPkEeJu9AnLrEzwhtNrz"
+    "DNju60ZQp8FLqkCvDbVaXvKZ/Bb793Ot1uv9Pu9k5Pjvv9k9P2KdMNprsu6hf9JK4+8+Be"
+    "8UFWtFP0BHWQEe9F8K+YKezlsee0ZTIXFlM+MAbG/DtwTX1NQjokT3ddZHfs9AjAYBpgyd"
+    "+bTzjkcjfQ85ggm+gJws1czw6VK6d7DxpnlXrE1rBvj5ka01kdj2ajI1N7zCWIyCwX66H+"
+    "2wT5bglijRkmnzOK/pIl6aJNfcvse+Tqwo85/I2UCvXEpr6c3pCAVwRyFwRSSPgl0smqVQ"
+    "NgryGdzNmLleqrRPoNTNdHPQl4j3q56HLRKrgUZfVRijL10kLl6a3ztAfZ27olU8eKkcoc"
+    "MpkjgqxErzBl0QCY614XXWJlgH1nA8vKTSlLm8aU891OvxdnEH5RlDPubs6ur9eTBI3iUy"
+    "Jql6oqXEuHqwkpQJa3DvQXj008DbSgncJ6QDCsDOw/Jz42OJKtsY8sirB3aCKD/rUrJ6Rb"
+    "qaYJcck9gsRIbRGU2CIgPjVI1mqWzxsEkwYy4m5HgjZ0O7msgYtSedd3cSY1KyTFidFWi1"
+    "jUjNsbjD9YV/qOEjenJx2LPm3sSDuWP0VY59tDFbSlH7Tw/vzOYlfS9xhhjf4OHh1cPMoe"
+    "WqiqJx1FtGpJF7akE5fKpvPEooHZvJIqULX968FZTESyOIs2CmfJrkac5EsAvWKkkJZD+g"
+    "lYvmznKNZtBLh1lOH7Qf3+hS6r9EE2+ROEEvQvVH575idL5bL7nPk54W27nHt0ArV3LJEL"
+    "ese5qYCLNvA2l9iObHsuUVa54V3lhjtIKUMipzBMhJtzgxcqV1EVegZxgp9xML1X1X0fpe"
+    "jrHB33j0+7veO41otHikq8zeVc7AtpWrY0aERmqONs0U7XuL3C961WuY18N3MrJI/vVrkR"
+    "ssNFbV+WpJHv4uz1aCnZvBjxZnXlLHX1eKw6Fru/PUjVH6tn6dq/o1ZNjXUBcxdNp1lnkf"
+    "NDWzBpYGS//X5pcqRV9hRFymLHJyks5O3LSQq1u195tIYneCQbN4myOlm1xbfDvOvFKOIc"
+    "4ozMULTurZk25mBgzcsfSw2OBflct/JDprnyxXa+sJHFlhrI5pK1UBa5IW2pPLCdB/Ka9p"
+    "kkJbdp/4H5iUv8zODNBDBR/tgA7kff6D7/q+t7+W+ufekvrrUhhi0TLH7xWr4HW2TSYl5v"
+    "QWw6hEHXGi+Ca95GONRSQJc0fcWGqWo87bTxxHxcptSJ1Kui4rvbrj5qy3zV187/qq+tjr"
+    "ztpqW3TEqS9aSo3giIa/+4DLLX9mhJ/ixaKe78Gu6sqnlVzStfBGACYwbN7fyQNlU+2M4H"
+    "LKcjmyO0lRuyrJUn3tuXW2fQRcZMW69qI8GngpoWJCo7Oa+rjuBVcATvCboeIqU+qRJMGs"
+    "HKayh8+G+qBMKRegPRPWrLFe9F1ft6+U4whVlV5Ze74SCP3MUmKZT5/xTQ+tniXdB3iHYB"
+    "uByM4gozXUxycIhHp25wl+AGOz9s/vI/H65Xng=="
 )
