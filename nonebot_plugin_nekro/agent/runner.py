@@ -17,6 +17,8 @@ from ..errors import (
     NekroError,
     OverBudget,
     SandboxError,
+    SendFailed,
+    SendUnknown,
 )
 from ..storage.models.chats import MessageRow
 from ..text import Phrase
@@ -74,7 +76,7 @@ class Runner:
         turn, started = Turn(self._means, chat, asked, trigger), time.monotonic()
         outcome = Outcome.INTERRUPTED
         try:
-            outcome, record.detail = await self._attempt(chat, turn)
+            outcome, record.detail = await self._attempt(chat, turn, asked[-1].message_id)
         except asyncio.CancelledError as cancelled:
             outcome = Outcome.STOPPED if STOP in cancelled.args else Outcome.INTERRUPTED
             raise
@@ -92,12 +94,17 @@ class Runner:
         self._alert(outcome, record.detail)
         return outcome
 
-    async def _attempt(self, chat: Chat, turn: Turn) -> tuple[Outcome, str]:
+    async def _attempt(self, chat: Chat, turn: Turn, message_id: str) -> tuple[Outcome, str]:
         if reason := self._means.outbox.unreachable(chat):
             return Outcome.UNREACHABLE, reason.say(chat.settings.language)
+        working = self._means.outbox.platform(chat).working(chat.address, message_id)
         try:
-            async with asyncio.timeout(chat.settings.turn_timeout):
+            async with working, asyncio.timeout(chat.settings.turn_timeout):
                 outcome = await turn.play()
+        except (SendFailed, SendUnknown) as error:
+            failed = isinstance(error, SendFailed)
+            outcome = Outcome.SEND_FAILED if failed else Outcome.SEND_UNKNOWN
+            return outcome, self._means.config.redact(str(error))
         except Exception as error:
             outcome = next(FAILURES[kind] for kind in type(error).__mro__ if kind in FAILURES)
             detail = self._means.config.redact(

@@ -61,7 +61,7 @@ class Outbox:
         limit = chat.settings.max_message_chars
         if len(text) > limit:
             raise MethodError(f"The text is over the limit of {limit} characters. Send a file.")
-        pieces = split(storable(self._config.redact(text)), self.platform(chat).abilities.max_text)
+        pieces = split(storable(self._config.redact(text)), self.platform(chat).abilities)
         if not pieces:
             raise MethodError("The text is blank.")
         messages = [Outgoing(pieces[0], quote_id=quote_id), *map(Outgoing, pieces[1:])]

@@ -1,11 +1,19 @@
 """What the core asks of a platform."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Literal
 
+from ..errors import MethodError
 from ..text import Phrase
 from .events import Address, MediaKind
+
+Moderation = Literal["mute", "kick", "delete"]
+
+ALL_FILES: frozenset[MediaKind] = frozenset({"image", "file", "audio", "video"})
+ALL_MODERATION: frozenset[Moderation] = frozenset({"mute", "kick", "delete"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +33,8 @@ class File:
 class Outgoing:
     """One message that fits the platform: text with mentions, or a file.
 
-    Strings are plain text, never to be parsed as the platform's own markup.
+    Strings are Markdown if the platform shows it, and otherwise plain text. They are never to
+    be parsed as the platform's own codes.
     """
 
     parts: tuple[str | Mention, ...] = ()
@@ -43,14 +52,46 @@ class Outgoing:
 
 @dataclass(frozen=True, slots=True)
 class Abilities:
+    """The outbox hands `Platform.send` nothing that these rule out."""
+
     max_text: int = 4000
-    """Characters in one message. The outbox splits longer text."""
+    """The length of one message, in `unit`. Longer text is split."""
+    unit: Literal["characters", "utf16", "bytes"] = "characters"
     markdown: bool = False
+    """If it is not shown, the outbox flattens it."""
+    mentions: bool = False
+    """If they do not exist, the outbox writes `@name`."""
+    quotes: bool = False
+    quotes_in: bool = False
+    """Members can quote a message."""
+    files: frozenset[MediaKind] = frozenset()
+    """What can be sent. Another kind goes as a plain file, or else as a link."""
+    files_in: frozenset[MediaKind] = frozenset()
+    max_file_bytes: int = 0
+    """For sending. With 0, only the bot's own limit applies."""
+    reactions: bool = False
+    typing: bool = False
+    moderation: frozenset[Moderation] = frozenset()
+    pace: float = 0
+    """The least seconds between two messages in a chat."""
+    notes: str = ""
+    """A terse sentence or two for the prompt."""
+
+    def measure(self, text: str) -> int:
+        if self.unit == "utf16":
+            return len(text.encode("utf-16-le", "replace")) // 2
+        return len(text.encode(errors="replace")) if self.unit == "bytes" else len(text)
 
     @property
     def advice(self) -> str:
         """What the prompt tells the model about writing for this platform."""
-        return "Markdown is shown." if self.markdown else "Write plain text, not Markdown."
+        sentences = ["Markdown is shown." if self.markdown else "Write plain text, not Markdown."]
+        if self.max_text < 500:
+            sentences.append(f"Be brief: a message holds {self.max_text} {self.unit}.")
+        if "file" not in self.files:
+            kinds = " and ".join(sorted(self.files))
+            sentences.append(f"Only {kinds} files show here." if kinds else "No files show here.")
+        return " ".join([*sentences, self.notes]).strip()
 
 
 @dataclass(slots=True)
@@ -77,6 +118,34 @@ class Platform(ABC):
 
         Raises `SendFailed` or `TooLarge` if it did not arrive, `SendUnknown` if it may have.
         """
+
+    async def mute(self, chat: Address, user_id: str, seconds: int) -> None:
+        """0 seconds lifts it. This and the three below raise `MethodError` if refused."""
+        raise MethodError(f"Nobody can be muted on {self.title}.")
+
+    async def kick(self, chat: Address, user_id: str) -> None:
+        """Remove someone, who may join again."""
+        raise MethodError(f"Nobody can be removed on {self.title}.")
+
+    async def delete(self, chat: Address, message_id: str) -> None:
+        raise MethodError(f"Messages cannot be deleted on {self.title}.")
+
+    async def react(self, chat: Address, message_id: str, emoji: str) -> None:
+        """`emoji` is the character itself."""
+        raise MethodError(f"There are no reactions on {self.title}.")
+
+    @asynccontextmanager
+    async def working(self, chat: Address, message_id: str) -> AsyncIterator[None]:
+        """Lasts as long as a turn, which answers this message ("" if there is none).
+
+        Entering must not wait for the remote side. A platform that holds messages back sends them
+        on the way out, and may then raise as `send` does.
+        """
+        yield
+
+    def problems(self) -> list[Phrase]:
+        """What the operator should mend now, and how."""
+        return []
 
     def unreachable(self, to: Address) -> Phrase | None:
         """Why nothing can be delivered now (offline, muted), so that no model call is wasted."""

@@ -1,52 +1,123 @@
 """Cuts text with mention markup into messages that fit a platform, losing nothing."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Iterator
 
+import regex
+
 from .events import MENTION
-from .platform import Mention
+from .markup import FENCE, fence_after
+from .platform import Abilities, Mention
 
 Parts = tuple[str | Mention, ...]
 
 EVERYONE = ("all", "everyone", "here", "")
-MENTION_CHARS = 32
 BREAKS = ("\n\n", "\n", "。", ". ", "！", "？", "；", "，", " ")
+LONGEST_GRAPHEME = 32
 
 
-def split(text: str, limit: int) -> list[Parts]:
-    messages: list[list[str | Mention]] = [[]]
-    room = limit
-    for part in _parts(text):
+def split(text: str, abilities: Abilities) -> list[Parts]:
+    """A code block that is cut is closed, and opened again in the next message."""
+    draft = _Draft(abilities)
+    for part in _parts(text, abilities):
         if isinstance(part, Mention):
-            if room < MENTION_CHARS:
-                messages.append([])
-                room = limit
-            messages[-1].append(part)
-            room -= MENTION_CHARS
-            continue
-        while len(part) > room:
-            cut = _break(part, max(room, 0))
-            messages[-1].append(part[:cut])
-            messages.append([])
-            part, room = part[cut:], limit
-        messages[-1].append(part)
-        room -= len(part)
-    kept = (tuple(part for part in parts if part != "") for parts in messages)
+            draft.add_mention(part)
+        else:
+            draft.add_text(part)
+    kept = (tuple(part for part in parts if part != "") for parts in draft.messages)
     return [parts for parts in kept if any(not isinstance(p, str) or p.strip() for p in parts)]
 
 
-def _parts(text: str) -> Iterator[str | Mention]:
-    position = 0
+def size(part: str | Mention, abilities: Abilities) -> int:
+    """A mention counts as the longer of the ways in which platforms write one."""
+    forms = [part] if isinstance(part, str) else [f"<@{part.user_id}>", f"@{part.name}"]
+    return max(map(abilities.measure, forms))
+
+
+class _Draft:
+    def __init__(self, abilities: Abilities) -> None:
+        self.messages: list[list[str | Mention]] = [[]]
+        self._abilities = abilities
+        self._room = abilities.max_text
+
+    def add_mention(self, mention: Mention) -> None:
+        if size(mention, self._abilities) + size(self._closing(""), self._abilities) > self._room:
+            self._turn_over("")
+        self._put(mention)
+
+    def add_text(self, text: str) -> None:
+        while not self._fits(text, len(text)):
+            cut = self._cut(text)
+            self._turn_over(text[:cut])
+            text = text[cut:]
+        self._put(text)
+
+    def _put(self, part: str | Mention) -> None:
+        message = self.messages[-1]
+        self._room -= size(part, self._abilities)
+        if message and isinstance(part, str) and isinstance(message[-1], str):
+            message[-1] += part
+        else:
+            message.append(part)
+
+    def _turn_over(self, last: str) -> None:
+        opening, closing = self._open_fence(last), self._closing(last)
+        self._put(last + closing)
+        self.messages.append([])
+        self._room = self._abilities.max_text
+        self._put(opening and f"{opening}\n")
+
+    def _open_fence(self, more: str) -> str:
+        if not self._abilities.markdown:
+            return ""
+        written = "".join(part if isinstance(part, str) else "@" for part in self.messages[-1])
+        opening = fence_after(written + more)
+        # One that would crowd out the code is not repeated.
+        return opening if size(opening, self._abilities) < self._abilities.max_text // 8 else ""
+
+    def _closing(self, last: str) -> str:
+        found = FENCE.match(self._open_fence(last))
+        return ("" if last.endswith("\n") else "\n") + found["mark"] if found else ""
+
+    def _fits(self, text: str, cut: int) -> bool:
+        if cut > self._room:
+            return False
+        piece = text[:cut]
+        return size(piece + self._closing(piece), self._abilities) <= self._room
+
+    def _cut(self, text: str) -> int:
+        lengths = range(1, min(len(text), self._room) + 1)
+        most = bisect_right(lengths, self._room, key=lambda n: size(text[:n], self._abilities))
+        while (cut := _break(text, most)) and not self._fits(text, cut):
+            most = cut - 1
+        return cut or int(self._room == self._abilities.max_text)
+
+
+def _parts(text: str, abilities: Abilities) -> Iterator[str | Mention]:
+    position, pending = 0, ""
     for found in MENTION.finditer(text):
-        yield text[position : found.start()]
+        pending += text[position : found.start()]
+        position, mention = found.end(), Mention(found[1], found[2] or "")
         # Nothing the model writes may ping a whole group.
-        everyone = found[1].lower().lstrip("0+") in EVERYONE
-        yield f"＠{found[2] or found[1]}" if everyone else Mention(found[1], found[2] or "")
-        position = found.end()
-    yield text[position:]
+        if found[1].lower().lstrip("0+") in EVERYONE:
+            pending += f"＠{found[2] or found[1]}"
+        elif not abilities.mentions or size(mention, abilities) > abilities.max_text // 2:
+            pending += f"@{found[2] or found[1]}"
+        else:
+            yield from (pending, mention)
+            pending = ""
+    yield pending + text[position:]
 
 
 def _break(text: str, room: int) -> int:
+    # A cut within a fence's line would leave half a fence, or an empty block.
+    start = text.rfind("\n", 0, max(room - 1, 0)) + 1
+    if start and re.match(r" *(```|~~~)", text[start : start + 12]):
+        return start
     for mark in BREAKS:
         if (at := text.rfind(mark, room // 2, room)) >= 0:
             return at + len(mark)
-    return room
+    # Not inside a flag, a family emoji or an accented letter.
+    ends = (found.end() for found in regex.finditer(r"\X", text[: room + LONGEST_GRAPHEME]))
+    return max((end for end in ends if end <= room), default=room)

@@ -4,7 +4,10 @@ import importlib
 import pkgutil
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from nonebot import logger
@@ -12,10 +15,17 @@ from nonebot import logger
 from ..chat.events import Event
 from ..chat.platform import Platform
 from ..config import Config
+from ..text import Phrase
+from .state import State
 
 if TYPE_CHECKING:
+    from fastapi import APIRouter
+
     from ..chat.alerts import Alerts
+    from ..plugins.plugin import NekroPlugin
     from ..storage.paths import DataFolder
+
+ENTRY_POINTS = "nekro.platforms"
 
 Receive = Callable[[Event], Awaitable[None]]
 
@@ -26,17 +36,45 @@ class Host:
     data: "DataFolder"
     alerts: "Alerts"
     receive: Receive
+    web: "APIRouter"
+    """Routes added during `create` are served by the bot's own server."""
+    add_plugin: Callable[["NekroPlugin"], object]
+    """For the platform's own methods. The plugin's `support_adapter` keeps them to its chats."""
+
+    def state(self, name: str) -> State:
+        return State(self.data.root / "platforms" / f"{name}.json")
 
 
 def discover(host: Host) -> list[Platform]:
     """Every folder is imported, so its `__init__` must put off heavy imports."""
-    platforms = []
-    for folder in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        if not folder.ispkg:
-            continue
+    platforms: dict[str, Platform] = {}
+    for name, module in _modules().items():
         try:
-            if platform := importlib.import_module(f".{folder.name}", __package__).create(host):
-                platforms.append(platform)
+            if (platform := module.create(host)) is None:
+                continue
+            if "-" in platform.name or platform.name in platforms:
+                raise ValueError(f"The name {platform.name!r} is taken, or has a hyphen.")
+            platforms[platform.name] = platform
+        except Exception as error:
+            logger.error(f"The platform {name} could not be loaded: {host.config.trace(error)}")
+    return list(platforms.values())
+
+
+def guides() -> dict[str, Phrase]:
+    """How to set up each platform, configured or not: its module's `SETUP`."""
+    return {name: module.SETUP for name, module in _modules().items() if hasattr(module, "SETUP")}
+
+
+@cache
+def _modules() -> dict[str, ModuleType]:
+    folders = pkgutil.iter_modules([str(Path(__file__).parent)])
+    paths = {folder.name: f"{__package__}.{folder.name}" for folder in folders if folder.ispkg}
+    for point in entry_points(group=ENTRY_POINTS):
+        paths.setdefault(point.name, point.module)
+    modules = {}
+    for name, path in paths.items():
+        try:
+            modules[name] = importlib.import_module(path)
         except Exception:
-            logger.exception(f"The platform {folder.name} could not be loaded; the others go on")
-    return platforms
+            logger.exception(f"The platform {name} could not be loaded; the others go on")
+    return modules

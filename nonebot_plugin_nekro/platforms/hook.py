@@ -15,6 +15,7 @@ from nonebot import get_driver
 from nonebot.adapters import Bot
 from nonebot.adapters import Event as BotEvent
 from nonebot.dependencies import Param
+from nonebot.drivers import Driver
 from nonebot.matcher import Matcher, current_event
 from nonebot.message import event_postprocessor, run_postprocessor
 
@@ -30,6 +31,9 @@ class AdapterPlatform(Platform):
     """The adapter's `get_name()`."""
     sending_calls = re.compile(r"send_|upload_")
     """Matches the API calls by which another plugin answers a message."""
+
+    def install(self, driver: Driver) -> None:
+        """Called when NoneBot loads the plugin: the time to register an adapter."""
 
     @abstractmethod
     async def translate(self, bot: Bot, event: BotEvent) -> Iterable[Event]:

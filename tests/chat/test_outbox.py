@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from nonebot_plugin_nekro.api import MethodError, message
 from nonebot_plugin_nekro.chat.events import Kind
-from nonebot_plugin_nekro.chat.platform import Mention
+from nonebot_plugin_nekro.chat.platform import Abilities, Mention
 from nonebot_plugin_nekro.chat.rates import Rates
 from nonebot_plugin_nekro.chat.splitting import split
 from nonebot_plugin_nekro.errors import SendUnknown
@@ -19,17 +19,17 @@ PIECES = ["word ", "汉字", "。", "🙂", "\n", "x" * 70, "[@id:7@]"]
 @given(st.lists(st.sampled_from(PIECES), max_size=200).map("".join), st.integers(40, 200))
 def test_splitting_fits_the_limit_and_loses_nothing(text, limit):
     messages = [
-        "".join(part if isinstance(part, str) else f"[@id:{part.user_id}@]" for part in parts)
-        for parts in split(text, limit)
+        "".join(part if isinstance(part, str) else f"<@{part.user_id}>" for part in parts)
+        for parts in split(text, Abilities(limit, mentions=True))
     ]
 
     assert all(len(each) <= limit and each.strip() for each in messages)
-    assert "".join("".join(messages).split()) == "".join(text.split())
+    assert "".join("".join(messages).split()) == "".join(text.replace("[@id:7@]", "<@7>").split())
 
 
 @pytest.mark.parametrize("everyone", ["all", "ALL", "0", "000", "everyone"])
 def test_nothing_pings_everyone(everyone):
-    (parts,) = split(f"[@id:{everyone}@] and [@id:10;nickname:Bob@]", 100)
+    (parts,) = split(f"[@id:{everyone}@] and [@id:10;nickname:Bob@]", Abilities(mentions=True))
 
     assert [part for part in parts if isinstance(part, Mention)] == [Mention("10", "Bob")]
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import nonebot
-from fastapi import Response
+from fastapi import APIRouter, Response
 from nonebot.adapters.onebot.v11 import Adapter
 from nonebot.matcher import Matcher
 
@@ -38,7 +38,8 @@ async def receive(event):
 
 config = Config({"language": "en"})
 alerts = Alerts(config, platforms)
-found = discover(Host(config, DataFolder(Path("data"), Path("cache")), alerts, receive))
+data = DataFolder(Path("data"), Path("cache"))
+found = discover(Host(config, data, alerts, receive, APIRouter(), lambda plugin: None))
 platforms |= {platform.name: platform for platform in found}
 listen(found, receive)
 nonebot.get_driver().register_adapter(Adapter)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ...chat.events import Address, Event, Kind, Sender
-from ...chat.platform import Outgoing, Platform
+from ...chat.platform import ALL_FILES, Abilities, Outgoing, Platform
 from ...errors import SendFailed
 from ...text import Phrase
 from ..discovery import Host
@@ -18,6 +18,9 @@ ACCOUNT = "bot"
 class LocalPlatform(Platform):
     name = "local"
     title = "a text console"
+    abilities = Abilities(
+        mentions=True, quotes=True, quotes_in=True, files=ALL_FILES, files_in=ALL_FILES
+    )
 
     def __init__(self) -> None:
         self._screens: dict[str, Callable[[Outgoing], None]] = {}

@@ -8,7 +8,7 @@ from nonebot.adapters import Bot
 from nonebot.adapters import Event as BotEvent
 
 from ...chat.events import Address, Event
-from ...chat.platform import Abilities, AccountState, Outgoing
+from ...chat.platform import ALL_FILES, Abilities, AccountState, Outgoing
 from ...errors import SendFailed
 from ...jobs import Jobs
 from ...text import Phrase
@@ -24,12 +24,16 @@ from .wire import NAME, fields, is_user_id, private_chat
 if TYPE_CHECKING:
     from ...chat.alerts import Alerts
 
+ABILITIES = Abilities(
+    max_text=3000, mentions=True, quotes=True, quotes_in=True, files=ALL_FILES, files_in=ALL_FILES
+)
+
 
 class OneBot(AdapterPlatform):
     name = NAME
     title = "QQ"
     adapter = "OneBot V11"
-    abilities = Abilities(max_text=3000)
+    abilities = ABILITIES
 
     def __init__(self, alerts: "Alerts") -> None:
         self._alerts = alerts

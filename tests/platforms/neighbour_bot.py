@@ -1,0 +1,20 @@
+"""The project's own bot, with another plugin beside the agent, and little patience for outages."""
+
+import runpy
+from pathlib import Path
+
+import nonebot
+
+from nonebot_plugin_nekro.platforms import connection
+
+connection.FIRST_WAIT, connection.LONGEST_WAIT, connection.GRACE_SECONDS = 0.1, 0.5, 2
+runpy.run_path(str(Path(__file__).parents[2] / "bot.py"))
+neighbour = nonebot.on_keyword({"neighbour?"})
+
+
+@neighbour.handle()
+async def answer():
+    await neighbour.send("Next door.")
+
+
+nonebot.run()
