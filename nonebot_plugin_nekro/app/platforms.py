@@ -1,10 +1,14 @@
 from typing import TYPE_CHECKING
 
+from fastapi import Response
+from fastapi.responses import FileResponse
 from nonebot import logger
 from nonebot.drivers import Driver
 
 from .. import platforms
+from ..chat.links import ROUTE, Links
 from ..chat.platform import Platform
+from ..jobs import Jobs
 from .part import Finding, Part
 
 if TYPE_CHECKING:
@@ -21,6 +25,9 @@ class PlatformsPart(Part):
         )
         app.platforms |= {platform.name: platform for platform in platforms.discover(host)}
         self._started: list[Platform] = []
+        self._links = app.outbox.links = Links(app.config, app.data)
+        self._jobs = Jobs()
+        app.web.add_api_route(ROUTE + "{token}", self._download)
 
     def install(self, driver: Driver) -> None:
         for platform in self.app.platforms.values():
@@ -32,6 +39,7 @@ class PlatformsPart(Part):
         platforms.listen(list(self.app.platforms.values()), self.app.receive)
 
     async def serve(self) -> None:
+        self._jobs.repeat(self._links.expire, 3600)
         for platform in self.app.platforms.values():
             self._started.append(platform)
             try:
@@ -40,6 +48,7 @@ class PlatformsPart(Part):
                 logger.error(f"{platform.title} did not start: {self.app.config.trace(error)}")
 
     async def close(self) -> None:
+        await self._jobs.close()
         while self._started:
             platform = self._started.pop()
             try:
@@ -59,3 +68,15 @@ class PlatformsPart(Part):
                 elif not problems:
                     findings.append((False, f"{account} is offline. Check its client."))
         return findings
+
+    async def _download(self, token: str) -> Response:
+        if (found := await self._links.find(token)) is None:
+            return Response("This link has expired. 链接已失效。", 404, media_type="text/plain")
+        # The model wrote the file, so a browser must never show it on the console's origin.
+        headers = {
+            "X-Content-Type-Options": "nosniff",
+            "Content-Security-Policy": "sandbox",
+            "Cache-Control": "no-store",
+        }
+        path, name = found
+        return FileResponse(path, 200, headers, "application/octet-stream", filename=name)

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from nonebot import logger
 
 from ..config import Config
-from ..errors import MethodError
 from ..jobs import Jobs
 from ..text import Phrase, shorten
+from .events import typed
 from .platform import Outgoing, Platform
 from .rates import Rates
+from .splitting import split
 
 MAX_ACTIVE = 200
 MESSAGES_AN_HOUR = 12
@@ -18,6 +19,7 @@ MESSAGES_AN_HOUR = 12
 class Alerts:
     def __init__(self, config: Config, platforms: Mapping[str, Platform]) -> None:
         self.active: dict[str, Phrase] = {}
+        self._untold: set[str] = set()
         self._config = config
         self._platforms = platforms
         self._rates = Rates()
@@ -33,27 +35,41 @@ class Alerts:
         if key in self.active:
             return
         if len(self.active) >= MAX_ACTIVE:
-            del self.active[next(iter(self.active))]
+            self.clear(next(iter(self.active)))
         self.active[key] = phrase = Phrase(*map(self._config.redact, phrase))
         logger.warning(phrase.en)
-        self._tell(phrase)
+        self._tell(phrase, key)
 
     def clear(self, key: str, phrase: Phrase | None = None) -> None:
+        self._untold.discard(key)
         if self.active.pop(key, None) and phrase:
             logger.info(phrase.en)
             self._tell(phrase)
 
-    def _tell(self, phrase: Phrase) -> None:
+    def catch_up(self) -> None:
+        """A platform has connected: pass on what could reach nobody before."""
+        while self._untold:
+            key = self._untold.pop()
+            self._jobs.spawn(self._deliver(self.active[key], key))
+
+    def _tell(self, phrase: Phrase, key: str = "") -> None:
         # A fault that comes and goes must not flood anyone.
         if self._config.owners and self._rates.allow(None, MESSAGES_AN_HOUR, 3600):
-            text = f"[Nekro] {phrase.say(self._config.settings.language)}"
-            self._jobs.spawn(self._deliver(Outgoing((shorten(text, 1000),))))
+            self._jobs.spawn(self._deliver(phrase, key))
 
-    async def _deliver(self, message: Outgoing) -> None:
-        for platform in list(self._platforms.values()):
-            for address in platform.owner_chats(self._config.owners):
-                try:
-                    if not platform.unreachable(address):
-                        await platform.send(address, message)
-                except MethodError as error:
-                    logger.debug(f"An alert did not reach {address.key}: {error}")
+    async def _deliver(self, phrase: Phrase, key: str) -> None:
+        text = typed(shorten(f"[Nekro] {phrase.say(self._config.settings.language)}", 1000))
+        routes = [
+            (platform, address)
+            for platform in self._platforms.values()
+            for address in platform.owner_chats(self._config.owners)
+            if not platform.unreachable(address)
+        ]
+        if not routes and key in self.active:
+            self._untold.add(key)
+        for platform, address in routes:
+            try:
+                for parts in split(text, platform.abilities):
+                    await platform.send(address, Outgoing(parts))
+            except Exception as error:
+                logger.debug(self._config.redact(f"An alert missed {address.key}: {error!r}"))

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from nonebot import logger
@@ -15,6 +16,8 @@ from ..text import Phrase, storable
 from .alerts import Alerts
 from .chats import Chat
 from .events import Event, Kind, Sender, mention, typed
+from .links import Links
+from .markup import flatten
 from .outcomes import Outcome
 from .platform import File, Outgoing, Platform
 from .rates import Rates
@@ -29,6 +32,7 @@ class Outbox:
     """A send returns False if the platform did not say whether it arrived. Do not repeat it."""
 
     def __init__(self, config: Config, platforms: Mapping[str, Platform], alerts: Alerts) -> None:
+        self.links: Links | None = None
         self._config = config
         self._platforms = platforms
         self._alerts = alerts
@@ -56,12 +60,14 @@ class Outbox:
         return Phrase("Its platform is not running.", "所在平台未运行。")
 
     async def send_text(
-        self, chat: Chat, text: str, *, quote_id: str = "", record: bool = True
+        self, chat: Chat, text: str, *, quote_id: str = "", record: bool = True, exact: bool = False
     ) -> bool:
+        """`exact` text is not taken for Markdown where that is flattened."""
         limit = chat.settings.max_message_chars
         if len(text) > limit:
             raise MethodError(f"The text is over the limit of {limit} characters. Send a file.")
-        pieces = split(storable(self._config.redact(text)), self.platform(chat).abilities)
+        abilities, text = self.platform(chat).abilities, storable(self._config.redact(text))
+        pieces = split(text if exact or abilities.markdown else flatten(text), abilities)
         if not pieces:
             raise MethodError("The text is blank.")
         messages = [Outgoing(pieces[0], quote_id=quote_id), *map(Outgoing, pieces[1:])]
@@ -75,7 +81,29 @@ class Outbox:
             raise TooLarge(file.name, chat.settings.max_file_bytes)
         if not file.data:
             raise MethodError(f"{file.name} is empty. Was it closed before it was sent?")
-        return await self._send(chat, [Outgoing(file=file, quote_id=quote_id)], record, path)
+        abilities = self.platform(chat).abilities
+        kind = file.kind if file.kind in abilities.files else "file"
+        if kind in abilities.files and not 0 < abilities.max_file_bytes < len(file.data):
+            message = Outgoing(file=replace(file, kind=kind), quote_id=quote_id)
+        else:
+            message = Outgoing((await self._link(chat, file),), quote_id=quote_id)
+        return await self._send(chat, [message], record, path)
+
+    async def _link(self, chat: Chat, file: File) -> str:
+        """What to say in place of a file that the platform cannot carry."""
+        platform = self.platform(chat)
+        abilities = platform.abilities
+        if self.links and (url := self.links.new()):
+            for text in (f"{storable(file.name)}: {url}", url):
+                if abilities.measure(text) <= abilities.max_text:
+                    await self.links.keep(url, file)
+                    return text
+            advice = "A link to it is too long for a message."
+        else:
+            advice = "It would go as a link if the bot's owner set NEKRO_PUBLIC_URL."
+        if abilities.files & {file.kind, "file"}:
+            raise TooLarge(f"For {platform.title}, {file.name}", abilities.max_file_bytes)
+        raise MethodError(f"{platform.title} cannot show {file.name}. {advice}")
 
     def announce(self, chat: Chat, words: Phrase | str, *, once_in: float = 0) -> None:
         """Say something of our own, in the background, without a quote or a mention.
@@ -88,7 +116,8 @@ class Outbox:
 
     async def _announce(self, chat: Chat, text: str) -> None:
         try:
-            await self.send_text(chat, text[: chat.settings.max_message_chars], record=False)
+            text = text[: chat.settings.max_message_chars]
+            await self.send_text(chat, text, record=False, exact=True)
         except MethodError as error:
             logger.warning(f"A notice to {chat.key} was not sent: {error}")
 
@@ -123,10 +152,15 @@ class Outbox:
             await asyncio.sleep(delay)
         for key, limit in limits.items():
             self._rates.count(key, limit)
+        if (gap := self.platform(chat).abilities.pace) and chat.settings.sends_per_minute:
+            await asyncio.sleep(self._rates.delay((chat.key,), 1, gap))
+            self._rates.count((chat.key,), 1)
 
     async def _deliver(self, chat: Chat, message: Outgoing, sent_before: int) -> str | None:
         """The message's id, or None if nobody knows whether it arrived."""
         platform = self.platform(chat)
+        if not platform.abilities.quotes:
+            message = replace(message, quote_id="")
         try:
             message_id = await platform.send(chat.address, message)
         except SendUnknown as error:

@@ -42,7 +42,7 @@ class _Draft:
         self._room = abilities.max_text
 
     def add_mention(self, mention: Mention) -> None:
-        if size(mention, self._abilities) + size(self._closing(""), self._abilities) > self._room:
+        if size(mention, self._abilities) + len(self._closing("@")) > self._room:
             self._turn_over("")
         self._put(mention)
 
@@ -63,7 +63,8 @@ class _Draft:
 
     def _turn_over(self, last: str) -> None:
         opening, closing = self._open_fence(last), self._closing(last)
-        self._put(last + closing)
+        self._put(last)
+        self._put(closing[1:] if str(self.messages[-1][-1]).endswith("\n") else closing)
         self.messages.append([])
         self._room = self._abilities.max_text
         self._put(opening and f"{opening}\n")
@@ -78,7 +79,7 @@ class _Draft:
 
     def _closing(self, last: str) -> str:
         found = FENCE.match(self._open_fence(last))
-        return ("" if last.endswith("\n") else "\n") + found["mark"] if found else ""
+        return "\n" + found["mark"] if found else ""
 
     def _fits(self, text: str, cut: int) -> bool:
         if cut > self._room:

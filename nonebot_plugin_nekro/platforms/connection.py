@@ -54,6 +54,7 @@ class Connection:
         self.state.connected, self.problem = True, None
         back = Phrase(f"{self._label} is connected again.", f"{self._label} 已重新连接。")
         self._host.alerts.clear(self._key, back)
+        self._host.alerts.catch_up()
         self._platform.changed(self.state)
 
     def down(self, reason: Phrase | str = "", *, urgent: bool = False) -> None:

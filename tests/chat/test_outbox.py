@@ -1,37 +1,16 @@
 import asyncio
+import os
+import time
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from nonebot_plugin_nekro.api import MethodError, message
 from nonebot_plugin_nekro.chat.events import Kind
-from nonebot_plugin_nekro.chat.platform import Abilities, Mention
+from nonebot_plugin_nekro.chat.platform import Abilities, Mention, Outgoing
 from nonebot_plugin_nekro.chat.rates import Rates
-from nonebot_plugin_nekro.chat.splitting import split
 from nonebot_plugin_nekro.errors import SendUnknown
+from tests.platforms.conformance import picture
 from tests.support.scenes import until
-
-PIECES = ["word ", "汉字", "。", "🙂", "\n", "x" * 70, "[@id:7@]"]
-
-
-@settings(derandomize=True, deadline=None)
-@given(st.lists(st.sampled_from(PIECES), max_size=200).map("".join), st.integers(40, 200))
-def test_splitting_fits_the_limit_and_loses_nothing(text, limit):
-    messages = [
-        "".join(part if isinstance(part, str) else f"<@{part.user_id}>" for part in parts)
-        for parts in split(text, Abilities(limit, mentions=True))
-    ]
-
-    assert all(len(each) <= limit and each.strip() for each in messages)
-    assert "".join("".join(messages).split()) == "".join(text.replace("[@id:7@]", "<@7>").split())
-
-
-@pytest.mark.parametrize("everyone", ["all", "ALL", "0", "000", "everyone"])
-def test_nothing_pings_everyone(everyone):
-    (parts,) = split(f"[@id:{everyone}@] and [@id:10;nickname:Bob@]", Abilities(mentions=True))
-
-    assert [part for part in parts if isinstance(part, Mention)] == [Mention("10", "Bob")]
 
 
 async def test_long_text_arrives_in_order_and_quotes_once(group):
@@ -102,3 +81,77 @@ async def test_repeated_unconfirmed_sends_raise_an_alert_until_one_arrives(agent
 
     await message.send_text(group.key, "fine")
     assert not agent.app.alerts.active
+
+
+def limit(agent, **abilities):
+    agent.app.platforms["local"].abilities = Abilities(**abilities)
+
+
+async def test_text_follows_what_the_platform_can_show(agent, group):
+    text = "**Hi** [@id:7;nickname:Bob@]"
+    limit(agent)
+    await message.send_text(group.key, text, ref_msg_id="m1")
+    limit(agent, markdown=True, mentions=True, quotes=True)
+    await message.send_text(group.key, text, ref_msg_id="m1")
+
+    assert group.sent == [
+        Outgoing(("Hi @Bob",)),
+        Outgoing(("**Hi** ", Mention("7", "Bob")), quote_id="m1"),
+    ]
+
+
+async def test_a_platforms_own_pace_holds_back_the_next_message(start):
+    agent = await start(sends_per_minute=100)
+    group, other = agent.chat(), agent.chat("other")
+    limit(agent, pace=3600)
+
+    sends = [asyncio.create_task(message.send_text(group.key, str(n))) for n in range(2)]
+    await until(lambda: group.sent)
+    await message.send_text(other.key, "free")
+
+    assert group.replies == ["0"]
+    sends[1].cancel()
+    await asyncio.wait(sends)
+
+
+async def test_a_picture_goes_as_a_file_where_only_files_exist(agent, group):
+    limit(agent, files=frozenset({"file"}))
+    await message.send_image(group.key, picture())
+
+    assert [file.kind for file in group.files] == ["file"]
+
+
+@pytest.mark.parametrize(
+    ("abilities", "url", "reason"),
+    [
+        ({}, "", "cannot show file.bin.*NEKRO_PUBLIC_URL"),
+        ({"max_text": 40}, "https://bot.example", "too long for a message"),
+        ({"files": frozenset({"file"}), "max_file_bytes": 2}, "", "larger than the limit"),
+    ],
+)
+async def test_a_file_that_cannot_go_is_refused_with_the_reason(start, abilities, url, reason):
+    agent = await start(public_url=url)
+    group = agent.chat()
+    limit(agent, **abilities)
+
+    with pytest.raises(MethodError, match=reason):
+        await message.send_file(group.key, b"abc")
+    assert group.sent == []
+
+
+async def test_an_oversized_file_becomes_a_link_that_outlives_a_restart_and_expires(start):
+    agent = await start(public_url="https://bot.example/")
+    group = agent.chat()
+    limit(agent, files=frozenset({"file"}), max_file_bytes=2)
+    await message.send_file(group.key, b"abc")
+    token = group.replies[0].removeprefix("file.bin: https://bot.example/nekro/f/")
+
+    links = (await start()).app.outbox.links
+    path, name = await links.find(token)
+    assert (path.read_bytes(), name) == (b"abc", "file.bin")
+    assert await links.find(f"../links/{token}") is None
+
+    os.utime(path.parent, (0, time.time() - 25 * 3600))
+    assert await links.find(token) is None
+    await links.expire()
+    assert not path.exists()

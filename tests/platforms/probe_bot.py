@@ -58,6 +58,8 @@ async def act(action, platform, channel="", account="", **given):
             return await platforms[platform].send(to, Outgoing(parts, file, given["quote"]))
         case "unreachable":
             return platforms[platform].unreachable(to)
+        case "mute" | "kick" | "delete" | "react":
+            return await getattr(platforms[platform], action)(to, *given["arguments"])
         case "accounts":
             return platforms[platform].accounts()
         case "owner_chats":

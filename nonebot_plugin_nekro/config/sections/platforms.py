@@ -1,5 +1,66 @@
-from ..fields import Section
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, SecretStr
+
+from ..fields import About, Section, WebAddress
+
+
+def _token(token: SecretStr) -> SecretStr:
+    text = token.get_secret_value().removeprefix("Bot ")
+    if not text.isascii() or any(mark.isspace() or mark in "/?#" for mark in text):
+        raise ValueError("it must be the token alone, with no spaces or other text")
+    return SecretStr(text)
+
+
+def _proxy(url: SecretStr) -> SecretStr:
+    if urlsplit(url.get_secret_value()).scheme not in ("http", "https"):
+        raise ValueError("it must be an HTTP proxy, such as http://127.0.0.1:7890")
+    return url
+
+
+Token = Annotated[SecretStr, AfterValidator(_token)]
 
 
 class PlatformSettings(Section):
     """Platforms"""
+
+    public_url: Annotated[
+        WebAddress,
+        About(
+            "Where people reach this bot's server. A file that a platform cannot carry is then "
+            "sent as a link.",
+            "外部访问本机器人的地址。设置后，平台无法发送的文件会改为发送链接。",
+            "global",
+        ),
+    ] = ""
+    link_hours: Annotated[
+        float,
+        Field(gt=0),
+        About("Hours for which such a link works.", "文件链接的有效小时数。", "global"),
+    ] = 24
+    discord_token: Annotated[
+        Token | None, About("The Discord bot's token.", "Discord 机器人的 token。", "start")
+    ] = None
+    discord_api_url: Annotated[
+        WebAddress,
+        About(
+            "In place of `https://discord.com/api/v10`.",
+            "用于替代 `https://discord.com/api/v10`。",
+            "start",
+        ),
+    ] = ""
+    telegram_token: Annotated[
+        Token | None, About("The token from @BotFather.", "@BotFather 给出的 token。", "start")
+    ] = None
+    telegram_api_url: Annotated[
+        WebAddress, About("The Bot API server.", "Bot API 服务器地址。", "start")
+    ] = "https://api.telegram.org"
+    platform_proxy: Annotated[
+        Annotated[SecretStr, AfterValidator(_proxy)] | None,
+        About(
+            "An HTTP proxy for Discord and Telegram, such as `http://127.0.0.1:7890`.",
+            "Discord 和 Telegram 使用的 HTTP 代理，例如 `http://127.0.0.1:7890`。",
+            "start",
+        ),
+    ] = None

@@ -8,13 +8,14 @@ from nonebot.adapters import Bot
 from nonebot.adapters import Event as BotEvent
 
 from ...chat.events import Address, Event
-from ...chat.platform import ALL_FILES, Abilities, AccountState, Outgoing
+from ...chat.platform import ALL_FILES, ALL_MODERATION, Abilities, AccountState, Outgoing
 from ...errors import SendFailed
 from ...jobs import Jobs
 from ...text import Phrase
 from ..hook import AdapterPlatform
 from .directory import Directory
 from .messages import Messages
+from .moderation import LONGEST_MUTE, act, emoji_id, member, message_number
 from .notices import Notices
 from .presence import DISCONNECTED, Presence
 from .sending import deliver
@@ -25,7 +26,14 @@ if TYPE_CHECKING:
     from ...chat.alerts import Alerts
 
 ABILITIES = Abilities(
-    max_text=3000, mentions=True, quotes=True, quotes_in=True, files=ALL_FILES, files_in=ALL_FILES
+    max_text=3000,
+    mentions=True,
+    quotes=True,
+    quotes_in=True,
+    files=ALL_FILES,
+    files_in=ALL_FILES,
+    reactions=True,
+    moderation=ALL_MODERATION,
 )
 
 
@@ -74,6 +82,21 @@ class OneBot(AdapterPlatform):
             raise
         self._presence(bot).spoke()
         return message_id
+
+    async def mute(self, chat: Address, user_id: str, seconds: int) -> None:
+        params = member(chat, user_id) | {"duration": min(max(seconds, 0), LONGEST_MUTE)}
+        await act(self._bot(chat.account), "set_group_ban", **params)
+
+    async def kick(self, chat: Address, user_id: str) -> None:
+        params = member(chat, user_id) | {"reject_add_request": False}
+        await act(self._bot(chat.account), "set_group_kick", **params)
+
+    async def delete(self, chat: Address, message_id: str) -> None:
+        await act(self._bot(chat.account), "delete_msg", message_id=message_number(message_id))
+
+    async def react(self, chat: Address, message_id: str, emoji: str) -> None:
+        params = {"message_id": message_number(message_id), "emoji_id": emoji_id(emoji)}
+        await act(self._bot(chat.account), "set_msg_emoji_like", **params)
 
     def unreachable(self, to: Address) -> Phrase | None:
         bot = self._bot(to.account)

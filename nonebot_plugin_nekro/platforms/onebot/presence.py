@@ -50,6 +50,7 @@ class Presence:
         me = self.state.account
         back = Phrase(f"QQ {me} is connected again.", f"QQ {me} 已重新连接。")
         self._alerts.clear(f"{NAME}:{me}:connection", back)
+        self._alerts.catch_up()
 
     def disconnect(self) -> None:
         self.close()

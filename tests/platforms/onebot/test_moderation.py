@@ -1,0 +1,33 @@
+import pytest
+
+from nonebot_plugin_nekro.errors import MethodError
+from tests.support.onebot import BOT, Failure
+
+MEMBER = {"group_id": 7, "user_id": 5}
+GROUP = {"channel": "group_7", "account": str(BOT)}
+
+
+@pytest.mark.parametrize(
+    ("hook", "arguments", "action", "params"),
+    [
+        ("mute", ["5", 60], "set_group_ban", MEMBER | {"duration": 60}),
+        ("mute", ["5", 10**9], "set_group_ban", MEMBER | {"duration": 30 * 86400}),
+        ("kick", ["5"], "set_group_kick", MEMBER | {"reject_add_request": False}),
+        ("delete", ["-12"], "delete_msg", {"message_id": -12}),
+        ("react", ["12", "👍"], "set_msg_emoji_like", {"message_id": 12, "emoji_id": "128077"}),
+    ],
+)
+async def test_an_action_reaches_qq(core, qq, hook, arguments, action, params):
+    qq.answers[action] = lambda params: None
+    await core(hook, arguments=arguments, **GROUP)
+
+    assert qq.called(action) == [params]
+
+
+async def test_a_refusal_gives_qqs_reason_and_nothing_mutes_everyone(core, qq):
+    qq.answers["set_group_ban"] = Failure("not an admin")
+
+    for user, reason in (("5", "not an admin"), ("0", "not a QQ number"), ("all", "not a QQ")):
+        with pytest.raises(MethodError, match=reason):
+            await core("mute", arguments=[user, 60], **GROUP)
+    assert len(qq.called("set_group_ban")) == 1
