@@ -4,6 +4,11 @@ import json
 import re
 from enum import Enum, auto
 
+from ..config import Config, Endpoint
+from ..text import shorten, storable
+
+MAX_QUOTED_CHARACTERS = 400
+
 
 class Kind(Enum):
     TRANSIENT = auto()  # may pass in a moment
@@ -91,6 +96,17 @@ def diagnose(status: int, body: str) -> Fault:
         return Fault(Kind.LASTING, "has moved: correct its base URL", said, status)
     kind, problem = _BY_STATUS.get(status, (Kind.TRANSIENT, "failed"))
     return Fault(kind, problem, said, status)
+
+
+def describe(config: Config, name: str, endpoint: Endpoint, fault: Fault) -> str:
+    """The fault in words that hold no secret."""
+    said = config.redact(fault.said)
+    # The key may have been replaced in the settings since the request went out.
+    if len(key := endpoint.api_key.get_secret_value()) >= 8:
+        said = said.replace(key, "[secret]")
+    said = shorten(storable(" ".join(said.split())), MAX_QUOTED_CHARACTERS)
+    detail = ": ".join(filter(None, [f"HTTP {fault.status}" if fault.status else "", said]))
+    return f"The endpoint {name!r} {fault.problem}{f' [{detail}]' if detail else ''}."
 
 
 def _message(body: str) -> str:

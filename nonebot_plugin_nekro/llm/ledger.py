@@ -30,6 +30,12 @@ class Ledger:
         self._turn_the_day()
         return self._totals.get(chat_key, Usage())
 
+    def requests(self, chat_key: str, endpoint: str) -> int:
+        """How many the chat was billed for at this endpoint today."""
+        self._turn_the_day()
+        row = self._rows.get((chat_key, endpoint))
+        return row.requests if row else 0
+
     def check(self, chat_key: str) -> None:
         """Raise `OverBudget` if the bot or this chat has spent its tokens for the day."""
         settings = self._config.of(chat_key)

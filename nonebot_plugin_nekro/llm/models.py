@@ -11,10 +11,10 @@ from nonebot import logger
 
 from ..config import Config, Endpoint, Settings
 from ..errors import ModelError, ModelNotConfigured, ModelRefused
-from ..text import shorten, storable
 from .answer import Answer
-from .faults import Fault, Kind, Silence
+from .faults import Fault, Kind, Silence, describe
 from .ledger import Ledger
+from .media import Media
 from .messages import Message, count_images, without_images
 from .quirks import Quirk, blame_setting, build_request, find_quirk
 from .usage import Usage, measure
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 RETRY_SECONDS = 0.3
 MAX_REMEMBERED = 256
-MAX_QUOTED_CHARACTERS = 400
 
 _REFUSALS = (Kind.REFUSED, Kind.REJECTED)
 
@@ -64,6 +63,7 @@ class _Call:
 
 class Models:
     def __init__(self, config: Config, ledger: Ledger) -> None:
+        self.media = Media(config, ledger, self)
         self._config = config
         self._ledger = ledger
         self._opening: asyncio.Future[Transport] | None = None
@@ -95,10 +95,14 @@ class Models:
         self, chat_key: str, messages: list[Message], *, endpoint: str | None = None
     ) -> Completion:
         """Ask the chat's endpoints in turn, or only the one named. Failure is a `ModelError`."""
+        settings = self._config.of(chat_key)
+        chosen = _find(settings, endpoint, "the name") if endpoint else self.endpoints(chat_key)
+        return await self.complete_at(chat_key, messages, chosen)
+
+    async def complete_at(
+        self, chat_key: str, messages: list[Message], chosen: dict[str, Endpoint]
+    ) -> Completion:
         call = _Call(chat_key, self._config.of(chat_key), time.monotonic(), Usage())
-        chosen = (
-            _find(call.settings, endpoint, "the name") if endpoint else self.endpoints(chat_key)
-        )
         order = sorted(
             chosen, key=lambda name: self._health(chosen[name]).cool_until > call.started
         )
@@ -107,7 +111,7 @@ class Models:
             try:
                 return await self._ask(call, name, chosen[name], messages)
             except Fault as fault:
-                problems.append(self._describe(name, chosen[name], fault))
+                problems.append(describe(self._config, name, chosen[name], fault))
                 if fault.kind in _REFUSALS:
                     refusals.add(fault.kind)
                 else:
@@ -188,15 +192,6 @@ class Models:
 
     def _health(self, endpoint: Endpoint) -> _Health:
         return self._healths(endpoint.base_url, endpoint.model, endpoint.api_key, endpoint.stream)
-
-    def _describe(self, name: str, endpoint: Endpoint, fault: Fault) -> str:
-        said = self._config.redact(fault.said)
-        # The key may have been replaced in the settings since the request went out.
-        if len(key := endpoint.api_key.get_secret_value()) >= 8:
-            said = said.replace(key, "[secret]")
-        said = shorten(storable(" ".join(said.split())), MAX_QUOTED_CHARACTERS)
-        detail = ": ".join(filter(None, [f"HTTP {fault.status}" if fault.status else "", said]))
-        return f"The endpoint {name!r} {fault.problem}{f' [{detail}]' if detail else ''}."
 
 
 def _open_transport() -> "Transport":

@@ -1,8 +1,8 @@
 """Requests through the openai SDK. Importing this is slow, so `Models` does it in a thread."""
 
 import json
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cache, lru_cache
 from typing import Any
 
@@ -12,6 +12,7 @@ import openai
 from ..config import Endpoint
 from ..text import storable
 from .faults import Fault, Kind, Silence, diagnose
+from .media import Upload
 
 CONNECT_SECONDS = 10
 KEEP_ALIVE_SECONDS = 50
@@ -54,23 +55,42 @@ class Transport:
     async def close(self) -> None:
         await self._http.aclose()
 
-    @asynccontextmanager
-    async def post(
+    def post(
         self, endpoint: Endpoint, path: str, body: dict[str, Any], idle: float | None
-    ) -> AsyncIterator[AsyncIterator[bytes]]:
+    ) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
         """The response's bytes as they arrive. Every failure is a `Fault`.
 
         The SDK's typed calls cost more than the request itself, and hide how a stream ended.
         """
+        return self._send(endpoint, path, idle, {}, content=_encode(body))
+
+    def upload(
+        self, endpoint: Endpoint, path: str, fields: dict[str, Any], files: Sequence[Upload]
+    ) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
+        """As `post`, for a form with files."""
+        headers = {"Content-Type": "multipart/form-data"}
+        fields = json.loads(_encode(fields))
+        return self._send(endpoint, path, None, headers, body=fields, files=files)
+
+    @asynccontextmanager
+    async def _send(
+        self,
+        endpoint: Endpoint,
+        path: str,
+        idle: float | None,
+        headers: dict[str, str],
+        **payload: Any,
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS, read=idle)
         try:
             client = self._client(endpoint.base_url, endpoint.api_key.get_secret_value())
             response = await client.post(
                 path,
                 cast_to=httpx2.Response,
-                content=_encode(body),
-                options={"timeout": httpx2.Timeout(None, connect=CONNECT_SECONDS, read=idle)},
+                options={"timeout": timeout, "headers": headers},
                 stream=True,
                 stream_cls=openai.AsyncStream[Any],
+                **payload,
             )
             assert isinstance(response, httpx2.Response)
             try:

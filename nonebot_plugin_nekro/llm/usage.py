@@ -54,6 +54,10 @@ def measure(reported: dict[str, Any], messages: list[Message], written: str) -> 
     )
 
 
+def reported_total(reported: object) -> int:
+    return _count(reported, "total_tokens")
+
+
 def _count(reported: object, name: str) -> int:
     value = reported.get(name) if isinstance(reported, dict) else None
     return int(value) if isinstance(value, int | float) and 0 < value <= MAX_REPORTED_TOKENS else 0

@@ -2,10 +2,11 @@
 
 import asyncio
 import json
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from email import message_from_bytes, policy
 from typing import Any, Self
 
 from ..text import estimate_tokens
@@ -18,7 +19,7 @@ CHUNK_CHARACTERS = 5
 class RawResponse:
     """A response as it goes on the wire. `cut` drops the connection after the body."""
 
-    body: str | AsyncIterable[str] = ""
+    body: str | bytes | AsyncIterable[str] = ""
     status: int = 200
     content_type: str = "application/json"
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -52,6 +53,9 @@ class ScriptedModel:
         self.requests: list[dict[str, Any]] = []
         self.headers: list[dict[str, str]] = []
         self.connections = 0
+        self.calls: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        """The bodies sent to each `route`. A form's files are bytes, and `name[]` is a list."""
+        self._routes: dict[str, RawResponse | Handler] = {}
         self._script: deque[Step] = deque()
         self._otherwise: Step = RawResponse.error(500, "No answer was scripted for this request.")
         self._serving: dict[asyncio.Task[None], asyncio.StreamWriter] = {}
@@ -90,6 +94,10 @@ class ScriptedModel:
         """What to do whenever the queue is empty."""
         self._otherwise = step
 
+    def route(self, path: str, answer: RawResponse | Handler) -> None:
+        """Serve another path below `base_url`, such as `/embeddings` or `/audio/speech`."""
+        self._routes[path] = answer
+
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.connections += 1
         task = asyncio.create_task(self._serve(reader, writer))
@@ -108,12 +116,17 @@ class ScriptedModel:
             writer.close()
 
     async def _respond(self, target: str, headers: dict[str, str], body: bytes) -> RawResponse:
-        if target != "POST /v1/chat/completions":
+        step: Step
+        if (path := target.partition(" /v1")[2]) in self._routes:
+            request, step = _fields(headers, body), self._routes[path]
+            self.calls[path].append(request)
+        elif target == "POST /v1/chat/completions":
+            request = json.loads(body)
+            self.requests.append(request)
+            self.headers.append(headers)
+            step = self._script.popleft() if self._script else self._otherwise
+        else:
             return RawResponse.error(404, f"{target} is not served here.")
-        request = json.loads(body)
-        self.requests.append(request)
-        self.headers.append(headers)
-        step = self._script.popleft() if self._script else self._otherwise
         try:
             answer = await step(request) if callable(step) else step
         except Exception as error:
@@ -130,21 +143,35 @@ async def _receive(reader: asyncio.StreamReader) -> tuple[str, dict[str, str], b
     return first.rpartition(" ")[0], headers, body
 
 
+def _fields(headers: dict[str, str], body: bytes) -> dict[str, Any]:
+    kind = headers.get("content-type", "")
+    if not kind.startswith("multipart/"):
+        return dict(json.loads(body or "{}"))
+    form = message_from_bytes(f"Content-Type: {kind}\r\n\r\n".encode() + body, policy=policy.HTTP)
+    fields: dict[str, Any] = {}
+    for part in form.iter_parts():
+        name = str(part.get_param("name", header="content-disposition"))
+        data: Any = part.get_payload(decode=True)
+        value = data if part.get_filename() else data.decode()
+        fields[name] = [*fields.get(name, ()), value] if name.endswith("[]") else value
+    return fields
+
+
 async def _send(writer: asyncio.StreamWriter, response: RawResponse) -> None:
     headers = {"Content-Type": response.content_type, **response.headers}
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     head = f"HTTP/1.1 {response.status} Scripted\r\n{lines}Transfer-Encoding: chunked\r\n\r\n"
     writer.write(head.encode())
     async for piece in _pieces(response.body):
-        if data := piece.encode():
+        if data := piece.encode() if isinstance(piece, str) else piece:
             writer.write(b"%x\r\n%b\r\n" % (len(data), data))
             await writer.drain()
     if not response.cut:
         writer.write(b"0\r\n\r\n")
 
 
-async def _pieces(body: str | AsyncIterable[str]) -> AsyncIterator[str]:
-    if isinstance(body, str):
+async def _pieces(body: str | bytes | AsyncIterable[str]) -> AsyncIterator[str | bytes]:
+    if isinstance(body, str | bytes):
         yield body
     else:
         async for piece in body:

@@ -83,6 +83,28 @@ class ModelSettings(Section):
     fallback_models: Annotated[
         Words, About("Endpoints to try, in order, when it fails.", "失败时依次尝试的备用模型。")
     ] = ()
+    vision_model: Annotated[
+        str,
+        About(
+            "Describes images to a chat model that cannot see. This and the next four name an "
+            "endpoint, or a model at the default model's provider.",
+            "为不能识图的模型描述图片。此项及以下四项填具名模型，或默认服务商处的模型名。",
+        ),
+    ] = ""
+    image_model: Annotated[str, About("Draws images.", "绘图模型。")] = ""
+    image_edit_model: Annotated[
+        str, About("Edits images; the one that draws if unset.", "改图模型，默认同绘图模型。")
+    ] = ""
+    speech_model: Annotated[str, About("Turns text into speech.", "语音合成模型。")] = ""
+    transcription_model: Annotated[str, About("Transcribes voice messages.", "语音识别模型。")] = ""
+    speech_voice: Annotated[
+        str, About("The voice, as the speech model names it.", "语音合成使用的音色名称。")
+    ] = "alloy"
+    media_timeout: Annotated[
+        float,
+        Field(gt=0),
+        About("Seconds for one image, speech or transcript.", "单次绘图或语音请求的时限（秒）。"),
+    ] = 180
     model_timeout: Annotated[
         float, Field(gt=0), About("Seconds for one whole answer.", "单次回答的总时限（秒）。")
     ] = 120
@@ -114,6 +136,35 @@ class ModelSettings(Section):
         Field(ge=0),
         About("Tokens a day for one chat; 0 is no limit.", "单个会话每天的 token 上限，0 为不限。"),
     ] = 0
+
+    chat_daily_images: Annotated[
+        Count,
+        Field(ge=0),
+        About(
+            "Images drawn a day for one chat; 0 is no limit.", "单个会话每天的绘图上限，0 为不限。"
+        ),
+    ] = 20
+    image_tokens: Annotated[
+        Count,
+        Field(ge=0),
+        About(
+            "The least that a drawn image counts in the token budgets.",
+            "每张生成的图片至少计入预算的 token 数。",
+        ),
+    ] = 5000
+
+    def endpoint_for(self, purpose: str) -> tuple[str, Endpoint] | None:
+        """The name and endpoint that `NEKRO_<PURPOSE>_MODEL` stands for."""
+        name = getattr(self, f"{purpose}_model") or (
+            self.image_model if purpose == "image_edit" else ""
+        )
+        if not name:
+            return None
+        if endpoint := self.endpoints.get(name):
+            return name, endpoint
+        if provider := self.endpoints.get("default"):
+            return name, Endpoint(model=name, base_url=provider.base_url, api_key=provider.api_key)
+        return None
 
     @property
     def endpoints(self) -> dict[str, Endpoint]:

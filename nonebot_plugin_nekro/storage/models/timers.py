@@ -1,0 +1,25 @@
+from tortoise import Model, fields
+
+from ..fields import Json, Text
+from .chats import KEY_LENGTH
+
+
+class TimerRow(Model):
+    id = fields.BigIntField(primary_key=True)
+    chat_key = fields.CharField(KEY_LENGTH)
+    trigger_time = fields.BigIntField()
+    event_desc = Text()
+    # Empty for a one-off timer.
+    cron = Text(default="")
+    # The time zone in which `trigger_time` was worked out.
+    zone = Text()
+    temporary = fields.BooleanField(default=False)
+    # What it sets off, and that action's own data.
+    action = fields.CharField(32)
+    payload = Json(default=dict)
+    creator_id = Text(default="")
+    creator_name = Text(default="")
+    creator_role = fields.SmallIntField(default=0)
+
+    class Meta:
+        table = "nekro_timer"
