@@ -52,6 +52,20 @@ CREATE TABLE IF NOT EXISTS "nekro_setting" (
     "value" TEXT NOT NULL,
     CONSTRAINT "uid_nekro_setti_scope_23c2cc" UNIQUE ("scope", "name")
 );
+CREATE TABLE IF NOT EXISTS "nekro_timer" (
+    "id" BIGSERIAL NOT NULL PRIMARY KEY,
+    "chat_key" VARCHAR(255) NOT NULL,
+    "trigger_time" BIGINT NOT NULL,
+    "event_desc" TEXT NOT NULL,
+    "cron" TEXT NOT NULL,
+    "zone" TEXT NOT NULL,
+    "temporary" BOOL NOT NULL,
+    "action" VARCHAR(32) NOT NULL,
+    "payload" TEXT NOT NULL,
+    "creator_id" TEXT NOT NULL,
+    "creator_name" TEXT NOT NULL,
+    "creator_role" SMALLINT NOT NULL
+);
 CREATE TABLE IF NOT EXISTS "nekro_turn" (
     "id" BIGINT NOT NULL PRIMARY KEY,
     "chat_key" VARCHAR(255) NOT NULL,
@@ -95,35 +109,38 @@ async def downgrade(db: BaseDBAsyncClient) -> str:
 
 
 MODELS_STATE = (
-    "eJztXFFvozgQ/isRL9eT9qo0aZPe6XRSW/X2umqTU5ueVqoq5ICTWAGbBdNttNv/fjYQcA"
-    "gQkxaSUj9t8cyA+WYy/mZs9oeG4dwlhxczQG/Jd+2P1g8NAxuyP1KSTy0NOE48zq8pGFuJ"
-    "pm4wzUBt7FEXGJRJJsDyIBsyoWe4yKGIYDaKfcvig8RgighPkyEfo28+1CmZQjqDLhM8PL"
-    "JhhE34DL3lpTPXJwha5sps53DBHx4IdLpwgkE2effvQJU/b6wbxPJtLKg7CzojONZn8+Gj"
-    "U4ihCyg0hVfgM4zedzkUzpYNUNeH8TTNZMCEE+BbVHjlsZ6Mabo+GI70u8uRrmslQDII5g"
-    "AjTL0AARs86xbEUzpjl52Tk5fwQQkSoRp/4n9ntxf/nN0eMK1f+SMJ81PowkEk6oSyl+Am"
-    "gILwNgH0QmTwf9fAHsFnuobzUvVtgF4OJEgnERbDqlUEdAGuo8uvI35n2/O+WSKcBzdnXw"
-    "Ok7UUkuR4OPi/VBfgvrofnAeoJyo6Lnhg260CfE2JBgLMDW7BKYT5mZlWBHo/Ui/v5cHi9"
-    "gvv5VRrY+5vzy9uDo8AJTAnRYPhqMEqhDQyD+JhKhrWgrSK7dGTPkEeJu9AnLrEzwhtNrz"
-    "DNju60ZQp8FLqkCvDbVaXvKZ/Bb793Ot1uv9Pu9k5Pjvv9k9P2KdMNprsu6hf9JK4+8+Be"
-    "8UFWtFP0BHWQEe9F8K+YKezlsee0ZTIXFlM+MAbG/DtwTX1NQjokT3ddZHfs9AjAYBpgyd"
-    "+bTzjkcjfQ85ggm+gJws1czw6VK6d7DxpnlXrE1rBvj5ka01kdj2ajI1N7zCWIyCwX66H+"
-    "2wT5bglijRkmnzOK/pIl6aJNfcvse+Tqwo85/I2UCvXEpr6c3pCAVwRyFwRSSPgl0smqVQ"
-    "NgryGdzNmLleqrRPoNTNdHPQl4j3q56HLRKrgUZfVRijL10kLl6a3ztAfZ27olU8eKkcoc"
-    "MpkjgqxErzBl0QCY614XXWJlgH1nA8vKTSlLm8aU891OvxdnEH5RlDPubs6ur9eTBI3iUy"
-    "Jql6oqXEuHqwkpQJa3DvQXj008DbSgncJ6QDCsDOw/Jz42OJKtsY8sirB3aCKD/rUrJ6Rb"
-    "qaYJcck9gsRIbRGU2CIgPjVI1mqWzxsEkwYy4m5HgjZ0O7msgYtSedd3cSY1KyTFidFWi1"
-    "jUjNsbjD9YV/qOEjenJx2LPm3sSDuWP0VY59tDFbSlH7Tw/vzOYlfS9xhhjf4OHh1cPMoe"
-    "WqiqJx1FtGpJF7akE5fKpvPEooHZvJIqULX968FZTESyOIs2CmfJrkac5EsAvWKkkJZD+g"
-    "lYvmznKNZtBLh1lOH7Qf3+hS6r9EE2+ROEEvQvVH575idL5bL7nPk54W27nHt0ArV3LJEL"
-    "ese5qYCLNvA2l9iObHsuUVa54V3lhjtIKUMipzBMhJtzgxcqV1EVegZxgp9xML1X1X0fpe"
-    "jrHB33j0+7veO41otHikq8zeVc7AtpWrY0aERmqONs0U7XuL3C961WuY18N3MrJI/vVrkR"
-    "ssNFbV+WpJHv4uz1aCnZvBjxZnXlLHX1eKw6Fru/PUjVH6tn6dq/o1ZNjXUBcxdNp1lnkf"
-    "NDWzBpYGS//X5pcqRV9hRFymLHJyks5O3LSQq1u195tIYneCQbN4myOlm1xbfDvOvFKOIc"
-    "4ozMULTurZk25mBgzcsfSw2OBflct/JDprnyxXa+sJHFlhrI5pK1UBa5IW2pPLCdB/Ka9p"
-    "kkJbdp/4H5iUv8zODNBDBR/tgA7kff6D7/q+t7+W+ufekvrrUhhi0TLH7xWr4HW2TSYl5v"
-    "QWw6hEHXGi+Ca95GONRSQJc0fcWGqWo87bTxxHxcptSJ1Kui4rvbrj5qy3zV187/qq+tjr"
-    "ztpqW3TEqS9aSo3giIa/+4DLLX9mhJ/ixaKe78Gu6sqnlVzStfBGACYwbN7fyQNlU+2M4H"
-    "LKcjmyO0lRuyrJUn3tuXW2fQRcZMW69qI8GngpoWJCo7Oa+rjuBVcATvCboeIqU+qRJMGs"
-    "HKayh8+G+qBMKRegPRPWrLFe9F1ft6+U4whVlV5Ze74SCP3MUmKZT5/xTQ+tniXdB3iHYB"
-    "uByM4gozXUxycIhHp25wl+AGOz9s/vI/H65Xng=="
+    "eJztXG1v2zYQ/iuGvqwDssAviZMNw4Ck6LoUSTwk7lCgKARaom3CEqlSVBqvy38fKcmSLF"
+    "MypUa2o/BTYvJOpp47H587HfXdwHBByfHbOWB35JvxW+e7gYEL+T+5maOOATwvGRefGZg4"
+    "qaRpcclQbOIzCizGZ6bA8SEfsqFvUeQxRDAfxYHjiEFicUGEZ+lQgNHXAJqMzCCbQ8onPn"
+    "/hwwjb8BH6q4/ewpwi6Nhrq13ApfjycMJkSy8c5Iunf4ai4vsmpkWcwMUZcW/J5gQn8nw9"
+    "YnQGMaSAQTtzC2KF8f2uhqLV8gFGA5gs004HbDgFgcMytzwx0zHDNG9HY/P+3dg0jQogWQ"
+    "QLgBFmfoiACx5NB+IZm/OP/dPTp+iLUiQiMfGN/1zcvf3r4u4Nl/pZfCXhdopMeBtP9aO5"
+    "p/AigIHoMiH0Gc8QfzfAHsNHtoHzSvR5gF4NpEinHpbAajQEdAmu43efxuLKru9/dbJwvr"
+    "m5+BQi7S7jmevR7fuVeAb+t9ejyxD1FGWPogeOzSbQl4Q4EGC5Y2e0cphPuFpToCcju8X9"
+    "cjS6XsP98ioP7Meby3d3b3qhEbgQYuHw1e04hzawLBJgpujWGWnt2ZU9e458RujSnFLiSt"
+    "wbza4wk3t3XjMHPopM0gT43abC90ys4Jdf+/3B4KzfHQzPT0/Ozk7Pu+dcNlzu5tRZ2U/i"
+    "6r1w7jUbyLydoQdoAom/l8G/pqaxV8de0JbpIrOZioEJsBbfALXNjRnSJ0Wym1Nu382PAA"
+    "xmIZbivsWCIy53A32fT8iJXmZyO9dzI+HG6d5nQ7BKM2ZrOHAnXIzLrI/HqzGRbXwpJIjI"
+    "rubrkfzzOPl+CeIOI0wxZ8zaS5WkZ3V2t82+RK6e+TFHv5FKrp7q7C6mt8ThNYHcB4HMBP"
+    "wK4WRdqwWw7yCcLPiNVaqrxPItDNe9oQK8vWEhumJqHVyGZHWUski90tBxunac9iG/W1ox"
+    "dKwp6cihEjliyCrUCnMaLYB51/siJY4E7HsXOE5hSFnptCadH/TPhkkEER/KYsb9zcX19W"
+    "aQYLF/KnjtSlS7a2V3tSEDyPE3gf7g84Xngc5I57C+JRg2Bvbv0wBbAsnOJEAOQ9g/tpHF"
+    "/tiXEfKlVNuGuOIzglRJPyKo8IiABMwist2smDdkVFrIiAd9Bdow6BeyBjGVi7sBxVJqVk"
+    "qKU6Vam1hcjDsYjF9ZVfqeEVpQk06mjrZWpD0nmCFsisdDDZSlPxvR9cWVs1XJwOeENf4/"
+    "/OrwwxfVpoWmatKxR+uSdGlJOjWpajhPNVoYzRvJAnXZfzc4ZwORKs5ZHY2zYlUjCfIVgF"
+    "5T0kirIf0AnEC1cpTItgLcXaThh0H9/oaUZ/pATv4ykwr0LxJ+fuanSuXkdc7imPC8Vc4D"
+    "6kAdnijEguFJYSgQU1t4GyWup1qeS4V1bHhRseEeMsaRKEgM08ntscGPhJvICn2LeOHPOF"
+    "zeD+V9ryXp6/dOzk7OB8OTJNdLRspSvO3pXGILZVq2UmhFZNhFb9Fe97iDwve5drmtfFf6"
+    "KKSI7zb5IGSPm9qhbElj5EIq35CSqe3bkejhoPsjqrrmqNtgDyqUNrJV8QXMZpCaNVqscp"
+    "q61ap2qxV8gJiZYsmKydq6Qit8fdc9FRYlkkcaUrRXorpzpTLK/8ZESwHllaj25ho4M+h6"
+    "XIJK9svSDpc1Pd3kUukcbLiuCvQk1WiFizfd4uKBpUOAhIRLM72MtG56S/c4CBiR93AX7H"
+    "RZBb3f1WAVEYAVurnzKhr12qjXaevO67769u4DKSEFFBdUkOKZo+0FJC7ZeP1o/YS1Plm9"
+    "76xal5T2XlI6uNN6bfX1jTJeFdfOqLTQs58/H0lPRasexMlp7DkvcZB/KHmJPiDSuLdGh8"
+    "AUU5BUWCcfNV4/JxqnOEVcQCyJDGX73oZqa5KPHW9/PDR4DhRrrWUHqbq2RT1buMjhWw3k"
+    "a5FtlGVmyGtqC9SzQFHfp7xwWtT3+Yr5CSWB1HmlAKbCrxvAw6gbfSx+cd9H9df2Bcov7T"
+    "NGGHZssPzJ7wQ+7JBph1u9A7HtEQ5dZ7IMP4sywrGRA7qi6gG2MunCk1Lhidu4SqoTizdF"
+    "xfd34qHXVchyet3iF0N19anJ/ZT0VkFJMZ/MircC4l3nlBTy2/ZZRf6c1dLc+Ue4s87mdT"
+    "avbRGCCaw5tOvZIa+qbVCzPdhnyBUI1TKDTFtb4qW9/OcCUmTNjc2sNp44KslpQSpyMCdp"
+    "XssxmsZOcT5A6ldsQM2otIKV7yDxEb+pCgjH4i1Et9dVS97LsvfN9J1gBmVZ5Yf70W0RuU"
+    "tUciiLvtvOfx1RBX2BaJeAK8AozzDzyaQAh/hsRsOrhBfY+/sKnv4HtK0eDw=="
 )
