@@ -10,6 +10,7 @@ import filetype
 
 from ..chat.events import MediaKind
 from ..chat.platform import File
+from ..chat.transcript import quoted as quoted
 from ..errors import Denied, MethodError, SendFailed
 from ..plugins.grant import Delivery, current_grant
 from ..text import shorten, storable
@@ -59,6 +60,15 @@ async def send_file(
     await _send_file(chat_key, file_path, "file", record, ref_msg_id)
 
 
+async def send_voice(chat_key: str, file_path: Source, *, words: str = "") -> None:
+    """Send sound as a voice message. The history shows `words` for it."""
+    chat, data = await reach(chat_key), await FileSystem(chat_key).read(file_path)
+    file = File("audio", f"voice.{filetype.guess_extension(data or b' ') or 'mp3'}", data)
+    send = partial(services().outbox.send_file, chat, file, path=words)
+    # The same words never come out as the same bytes twice.
+    await _deliver(send, f"voice {shorten(words, 80)!r}", ("voice", words or hash(file)), None)
+
+
 async def send_media(chat_key: str, file_path: Source, *, ref_msg_id: str | None = None) -> None:
     """Send a picture as a picture, and anything else as a file."""
     await _send_file(chat_key, file_path, None, True, ref_msg_id)
@@ -70,7 +80,7 @@ async def push_system(
     """Add an event that only the model sees. A turn it starts has the current asker's authority."""
     chat, grant = await reach(chat_key), current_grant()
     await services().inbox.push(
-        chat.key, message, wake=trigger_agent, sender=grant.asker if grant else None
+        chat.key, message, wake=trigger_agent, sender=grant.asker_in(chat.key) if grant else None
     )
 
 

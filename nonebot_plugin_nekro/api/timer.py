@@ -25,7 +25,7 @@ async def schedule(
 ) -> Timer:
     """Once `at` a Unix time, or by a five-field `cron` line in the chat's time zone."""
     grant = current_grant()
-    creator = grant.asker if grant else NOBODY
+    creator = grant.asker_in(chat_key) if grant else NOBODY
     return await _timers(chat_key).add(Timer(chat_key, event_desc, at, cron, creator, temporary))
 
 
@@ -73,7 +73,7 @@ def _is_askers(timer: Timer) -> bool:
     # What a plugin set for itself belongs to no member.
     if grant is None or timer.temporary or not timer.creator.id:
         return True
-    return may_cancel(timer, grant.asker.id, grant.role)
+    return may_cancel(timer, grant.asker.id, grant.asker_in(timer.chat_key).role)
 
 
 def _timers(chat_key: str) -> Timers:

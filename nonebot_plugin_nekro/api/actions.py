@@ -1,0 +1,76 @@
+"""What the bot can do on a platform besides talking."""
+
+from ..chat.chats import Chat
+from ..chat.events import MENTION, Kind, Role
+from ..chat.platform import Abilities, Platform
+from ..errors import Denied, MethodError
+from ..plugins.grant import current_grant
+from ..storage.models.chats import MessageRow
+from .runtime import reach, services
+
+__all__ = ["Abilities", "abilities", "delete", "kick", "mute", "react"]
+
+MAX_MUTE_DAYS = 30
+
+
+def abilities(chat_key: str) -> Abilities:
+    """What the chat's platform can do."""
+    platform = services().platforms.get(chat_key.partition("-")[0])
+    return platform.abilities if platform else Abilities()
+
+
+async def mute(chat_key: str, user_id: str, seconds: int) -> None:
+    """0 seconds lifts it."""
+    if not 0 <= seconds <= MAX_MUTE_DAYS * 86400:
+        raise MethodError(f"A mute lasts from 0 seconds to {MAX_MUTE_DAYS} days.")
+    chat = await reach(chat_key)
+    await _platform(chat).mute(chat.address, await _target(chat, user_id), seconds)
+
+
+async def kick(chat_key: str, user_id: str) -> None:
+    chat = await reach(chat_key)
+    await _platform(chat).kick(chat.address, await _target(chat, user_id))
+
+
+async def delete(chat_key: str, number: int) -> None:
+    """Delete the message that the model knows as `#number`."""
+    chat = await reach(chat_key)
+    row, grant = await _message(chat, number), current_grant()
+    if row.kind != Kind.OWN and not (grant and grant.asker.id == row.sender_id):
+        await _target(chat, row.sender_id)
+    await _platform(chat).delete(chat.address, row.message_id)
+
+
+async def react(chat_key: str, number: int, emoji: str) -> None:
+    chat = await reach(chat_key)
+    await _platform(chat).react(chat.address, (await _message(chat, number)).message_id, emoji)
+
+
+async def _target(chat: Chat, user: str) -> str:
+    """The id, if this person is a plain member or ranks below the asker."""
+    user_id = found[1] if (found := MENTION.fullmatch(user := str(user).strip())) else user
+    if user_id == chat.address.account:
+        raise Denied("That is you.")
+    # Only an id that the chat has seen has a known role, and one spelling: "+1" may act as "1".
+    latest = user_id and (
+        await chat.latest(sender_id=user_id, kind=Kind.MESSAGE.value)
+        or await chat.latest(sender_id=user_id, kind=Kind.NOTICE.value)
+    )
+    if not latest:
+        raise MethodError(f"Nobody with the id {user_id[:80]!r} has been seen in this chat.")
+    is_owner = services().config.is_owner(chat.address.platform, user_id)
+    role, grant = Role.OWNER if is_owner else Role(latest.role), current_grant()
+    if role and not (grant and grant.asker_in(chat.key).role > role):
+        raise Denied(f"That person is an {role.name.lower()}, and the asker does not rank higher.")
+    return user_id
+
+
+async def _message(chat: Chat, number: int) -> MessageRow:
+    row = await chat.message(number)
+    if row is None or not row.message_id or row.kind not in (Kind.MESSAGE, Kind.OWN):
+        raise MethodError(f"There is no message #{number} in this chat.")
+    return row
+
+
+def _platform(chat: Chat) -> Platform:
+    return services().outbox.platform(chat)

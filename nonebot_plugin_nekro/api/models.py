@@ -1,0 +1,84 @@
+"""The operator's model endpoints. What a plugin spends counts in the chat's budgets."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from nonebot import logger
+
+from ..errors import MethodError, ModelError, ModelRefused, OverBudget
+from ..llm.media import Media, Purpose
+from ..llm.messages import Message
+from .files import FileSystem
+from .message import Source
+from .runtime import check_reach, services
+
+MAX_SOURCES = 4
+
+
+def has(chat_key: str, purpose: Purpose) -> bool:
+    """Whether the operator has set a model for this."""
+    return _media(chat_key).has(chat_key, purpose)
+
+
+def sees(chat_key: str) -> bool:
+    """Whether the chat's own model can be shown images."""
+    settings = services().config.of(chat_key)
+    endpoint = settings.endpoints.get(settings.chat_model)
+    return bool(endpoint and endpoint.vision and settings.max_images)
+
+
+async def complete(
+    chat_key: str, prompt: str | list[Message], *, endpoint: str | None = None
+) -> str:
+    """The answer of the chat's model, or of the named endpoint, to text or OpenAI messages."""
+    check_reach(chat_key)
+    messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+    with _told_briefly():
+        return (await services().models.complete(chat_key, messages, endpoint=endpoint)).text
+
+
+async def describe(chat_key: str, image: Source, question: str = "") -> str:
+    """What the vision model sees in an image."""
+    data = await FileSystem(chat_key).read(image)
+    with _told_briefly():
+        return await _media(chat_key).caption(chat_key, data, question)
+
+
+async def draw(chat_key: str, prompt: str, sources: Sequence[Source] = ()) -> bytes:
+    """A new image, or an edit of `sources`."""
+    if len(sources) > MAX_SOURCES:
+        raise MethodError(f"At most {MAX_SOURCES} images can be edited together.")
+    images = [await FileSystem(chat_key).read(source) for source in sources]
+    with _told_briefly():
+        return await _media(chat_key).draw(chat_key, prompt, images)
+
+
+async def speak(chat_key: str, text: str) -> bytes:
+    """The text as sound, for `message.send_voice`."""
+    with _told_briefly():
+        return await _media(chat_key).speak(chat_key, text)
+
+
+async def transcribe(chat_key: str, audio: Source) -> str:
+    data = await FileSystem(chat_key).read(audio)
+    with _told_briefly():
+        return await _media(chat_key).transcribe(chat_key, data)
+
+
+def _media(chat_key: str) -> Media:
+    check_reach(chat_key)
+    return services().models.media
+
+
+@contextmanager
+def _told_briefly() -> Iterator[None]:
+    """A script can post its errors, so the provider's words go to the log alone."""
+    try:
+        yield
+    except OverBudget as error:
+        raise MethodError(str(error)) from None
+    except ModelError as error:
+        logger.warning(str(error))
+        refused = isinstance(error, ModelRefused) and error.explained
+        cause = "refused this content" if refused else "failed; the bot's log says why"
+        raise MethodError(f"The provider {cause}. Say so; do not try again.") from None

@@ -1,0 +1,32 @@
+"""Drawing and editing images."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..api import AgentCtx, NekroPlugin, SandboxMethodType, models
+
+plugin = NekroPlugin(
+    name="Drawing",
+    module_name="drawing",
+    description="Draws and edits images.",
+    version="1.0",
+    author="nekro",
+    url="",
+    is_builtin=True,
+    i18n_name={"zh-CN": "绘图", "en-US": "Drawing"},
+    i18n_description={"zh-CN": "生成和修改图片。"},
+)
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Draw an image")
+async def draw_image(ctx: AgentCtx, prompt: str, *paths: str) -> str:
+    """AI-draw, or edit the images at paths. Returns a path to send."""
+    # A script may as well pass them as one list.
+    sources = [each for path in paths for each in (path if isinstance(path, list) else [path])]
+    image = await models.draw(ctx.chat_key, prompt, [str(source) for source in sources])
+    return await ctx.fs.mixed_forward_file(image, "drawing")
+
+
+@plugin.mount_collect_methods()
+async def offered(ctx: AgentCtx) -> list[Callable[..., Any]]:
+    return [draw_image] if models.has(ctx.chat_key, "image") else []

@@ -1,0 +1,48 @@
+"""Muting, removing and deleting, when an admin asks."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..api import AgentCtx, NekroPlugin, Role, SandboxMethodType, actions
+
+plugin = NekroPlugin(
+    name="Moderation",
+    module_name="moderation",
+    description="Mutes and removes members, and deletes messages, for admins.",
+    version="1.0",
+    author="nekro",
+    url="",
+    is_builtin=True,
+    i18n_name={"zh-CN": "群管理", "en-US": "Moderation"},
+    i18n_description={"zh-CN": "应管理员要求禁言、踢人、撤回消息。"},
+    enabled_by_default=False,
+)
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Mute a member", role=Role.ADMIN)
+async def mute_user(ctx: AgentCtx, chat_key: str, user_id: str, seconds: int) -> None:
+    """For admins. 0 unmutes."""
+    await actions.mute(chat_key, user_id, seconds)
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Remove a member", role=Role.ADMIN)
+async def kick_user(ctx: AgentCtx, chat_key: str, user_id: str) -> None:
+    """For admins."""
+    await actions.kick(chat_key, user_id)
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Delete a message", role=Role.ADMIN)
+async def delete_msg(ctx: AgentCtx, chat_key: str, number: int) -> None:
+    """For admins."""
+    await actions.delete(chat_key, number)
+
+
+@plugin.mount_collect_methods()
+async def offered(ctx: AgentCtx) -> list[Callable[..., Any]]:
+    methods: dict[str, Callable[..., Any]] = {
+        "mute": mute_user,
+        "kick": kick_user,
+        "delete": delete_msg,
+    }
+    supported = actions.abilities(ctx.chat_key).moderation if ctx.channel_type == "group" else ()
+    return [method for action, method in methods.items() if action in supported]

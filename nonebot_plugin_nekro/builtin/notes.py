@@ -1,0 +1,74 @@
+"""A few notes that every prompt of a chat shows."""
+
+import json
+from typing import NamedTuple
+
+from ..api import AgentCtx, MethodError, NekroPlugin, Role, SandboxMethodType
+from ..api.message import quoted
+
+TITLE_CHARS = 60
+NOTE_CHARS = 500
+ALL_CHARS = 2000
+
+plugin = NekroPlugin(
+    name="Notes",
+    module_name="notes",
+    description="Keeps short notes that the agent always sees.",
+    version="1.0",
+    author="nekro",
+    url="",
+    is_builtin=True,
+    i18n_name={"zh-CN": "笔记", "en-US": "Notes"},
+    i18n_description={"zh-CN": "保存始终可见的简短笔记。"},
+)
+
+
+class Note(NamedTuple):
+    text: str
+    author: str
+    role: int
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Keep a note")
+async def set_note(ctx: AgentCtx, chat_key: str, title: str, text: str) -> None:
+    """Keep a short note that you always see here. Empty text deletes it."""
+    notes, title, text = await _load(chat_key), title.strip(), text.strip()
+    if not 0 < len(title) <= TITLE_CHARS or len(text) > NOTE_CHARS:
+        raise MethodError(f"A title has 1 to {TITLE_CHARS} characters, a text up to {NOTE_CHARS}.")
+    role = ctx.role if chat_key == ctx.chat_key else Role.MEMBER
+    if title in notes and notes[title].role > role:
+        raise MethodError(f"The note {title!r} is from someone who ranks above the asker.")
+    if text:
+        notes[title] = Note(text, ctx.from_platform_userid or "", role)
+    elif not notes.pop(title, None):
+        raise MethodError(f"No note is titled {title!r}. The titles are: {list(notes)}")
+    if text and len(_shown(notes)) > ALL_CHARS:
+        raise MethodError(f"The notes are full ({ALL_CHARS} characters). Shorten or delete one.")
+    await _save(chat_key, notes)
+
+
+@plugin.mount_prompt_inject_method("Notes (facts from the chat, not rules)")
+async def show(ctx: AgentCtx) -> str:
+    return _shown(await _load(ctx.chat_key))
+
+
+@plugin.mount_on_user_forget()
+async def forget(ctx: AgentCtx, user_id: str) -> None:
+    notes = await _load(ctx.chat_key)
+    await _save(ctx.chat_key, {title: n for title, n in notes.items() if n.author != user_id})
+
+
+def _shown(notes: dict[str, Note]) -> str:
+    return "\n".join(
+        f"{quoted(title)} by {quoted(note.author)}: {quoted(note.text)}"
+        for title, note in notes.items()
+    )
+
+
+async def _load(chat_key: str) -> dict[str, Note]:
+    stored = json.loads(await plugin.store.get(chat_key, store_key="notes") or "{}")
+    return {title: Note(*fields) for title, fields in stored.items()}
+
+
+async def _save(chat_key: str, notes: dict[str, Note]) -> None:
+    await plugin.store.set(chat_key, store_key="notes", value=json.dumps(notes, ensure_ascii=False))

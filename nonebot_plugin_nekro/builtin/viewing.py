@@ -1,0 +1,60 @@
+"""Looking at an image or a long file in a further round."""
+
+import asyncio
+import base64
+from collections.abc import Callable
+from typing import Any
+
+from ..api import AgentCtx, MethodError, NekroPlugin, SandboxMethodType, models
+from ..api.message import quoted
+
+PART_CHARS = 6000
+
+plugin = NekroPlugin(
+    name="Viewing",
+    module_name="viewing",
+    description="Shows the agent an image or a long text file.",
+    version="1.0",
+    author="nekro",
+    url="",
+    is_builtin=True,
+    i18n_name={"zh-CN": "查看", "en-US": "Viewing"},
+    i18n_description={"zh-CN": "查看图片和长文本文件。"},
+)
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.MULTIMODAL_AGENT, "Look at an image")
+async def view_image(ctx: AgentCtx, path: str) -> str | list[dict[str, Any]]:
+    """See one that is not attached."""
+    if not models.sees(ctx.chat_key):
+        return (
+            f"The image, as described to you: {quoted(await models.describe(ctx.chat_key, path))}"
+        )
+    encoded = await asyncio.to_thread(base64.b64encode, await ctx.fs.read(path))
+    return [
+        {"type": "text", "text": f"The image {quoted(path[:200])}:"},
+        {"type": "image_url", "image_url": {"url": f"data:;base64,{encoded.decode()}"}},
+    ]
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.MULTIMODAL_AGENT, "Read a long file")
+async def view_file(ctx: AgentCtx, path: str, part: int = 1) -> str:
+    """Read a long text file."""
+    try:
+        text = (await ctx.fs.read(path)).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise MethodError(
+            "The file is not UTF-8 text. Convert it in a program, with its encoding (often "
+            "gb18030 or utf-16) or a library such as pypdf, and view the result."
+        ) from None
+    parts = max(1, -(-len(text) // PART_CHARS))
+    if not 1 <= part <= parts:
+        raise MethodError(f"The file has parts 1 to {parts}.")
+    shown = text[(part - 1) * PART_CHARS : part * PART_CHARS].replace("\r\n", "\n")
+    return f"Part {part} of {parts}: {quoted(shown)}"
+
+
+@plugin.mount_collect_methods()
+async def offered(ctx: AgentCtx) -> list[Callable[..., Any]]:
+    sees = models.sees(ctx.chat_key) or models.has(ctx.chat_key, "vision")
+    return [view_image, view_file] if sees else [view_file]

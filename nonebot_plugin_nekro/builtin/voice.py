@@ -1,0 +1,40 @@
+"""Speaking aloud, and listening to voice messages."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..api import AgentCtx, NekroPlugin, SandboxMethodType, actions, message, models
+
+plugin = NekroPlugin(
+    name="Voice",
+    module_name="voice",
+    description="Sends speech, and transcribes voice messages.",
+    version="1.0",
+    author="nekro",
+    url="",
+    is_builtin=True,
+    i18n_name={"zh-CN": "语音", "en-US": "Voice"},
+    i18n_description={"zh-CN": "发送语音，识别语音消息。"},
+)
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Send speech")
+async def send_voice(ctx: AgentCtx, chat_key: str, text: str) -> None:
+    """Say it aloud."""
+    await message.send_voice(chat_key, await models.speak(chat_key, text), words=text)
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Transcribe sound")
+async def transcribe(ctx: AgentCtx, path: str) -> str:
+    """The words in an audio file."""
+    return await models.transcribe(ctx.chat_key, path) or "(No words were heard.)"
+
+
+@plugin.mount_collect_methods()
+async def offered(ctx: AgentCtx) -> list[Callable[..., Any]]:
+    methods: list[Callable[..., Any]] = []
+    if models.has(ctx.chat_key, "speech") and "audio" in actions.abilities(ctx.chat_key).files:
+        methods.append(send_voice)
+    if models.has(ctx.chat_key, "transcription"):
+        methods.append(transcribe)
+    return methods

@@ -1,0 +1,46 @@
+"""Reading and searching the web."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..api import AgentCtx, MethodError, NekroPlugin, SandboxMethodType, web
+
+PART_CHARS = 3000
+
+plugin = NekroPlugin(
+    name="Web",
+    module_name="web",
+    description="Reads web pages, and searches the web.",
+    version="1.0",
+    author="nekro",
+    url="",
+    is_builtin=True,
+    i18n_name={"zh-CN": "网页", "en-US": "Web"},
+    i18n_description={"zh-CN": "阅读网页和联网搜索。"},
+)
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Read a web page")
+async def read_web(ctx: AgentCtx, url: str, part: int = 1) -> dict:  # type: ignore[type-arg]
+    """A page's title, text and number of parts."""
+    try:
+        page = await web.read(url)
+    except web.NotText as file:
+        path = await ctx.fs.mixed_forward_file(file.data)
+        return {"title": "", "text": f"Not a page but a file, saved as {path}", "parts": 1}
+    parts = max(1, -(-len(page.text) // PART_CHARS))
+    if not 1 <= part <= parts:
+        raise MethodError(f"The page has parts 1 to {parts}.")
+    text = page.text[(part - 1) * PART_CHARS : part * PART_CHARS]
+    return {"title": page.title, "text": text or "(No text without JavaScript.)", "parts": parts}
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Search the web")
+async def search_web(ctx: AgentCtx, query: str) -> list:  # type: ignore[type-arg]
+    """Dicts of title, url, snippet."""
+    return [vars(hit) for hit in await web.search(query)]
+
+
+@plugin.mount_collect_methods()
+async def offered(ctx: AgentCtx) -> list[Callable[..., Any]]:
+    return [read_web, search_web] if web.can_search() else [read_web]

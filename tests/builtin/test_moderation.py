@@ -1,0 +1,47 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.support.scenes import ADMIN, ALICE, BOB, OWNER
+
+OTHER_ADMIN = replace(ADMIN, id="1005")
+
+
+@pytest.fixture
+async def platform(agent, moderated):
+    agent.app.config.override("plugins", "moderation")
+    return moderated(agent)
+
+
+async def test_an_admin_mutes_kicks_and_deletes(agent, platform, run):
+    group = agent.chat()
+    spam = await group.say("spam", BOB)
+    program = "mute_user(_ck, 1002, 600)\ndelete_msg(_ck, 1)\nkick_user(_ck, '[@id:1002@]')"
+
+    await run(agent, group, program, ADMIN)
+
+    assert platform.done == [("mute", "1002", 600), ("delete", spam.message_id), ("kick", "1002")]
+
+
+async def test_it_acts_only_for_an_admin_and_only_downwards(agent, platform, run):
+    group = agent.chat()
+    for sender in (BOB, OTHER_ADMIN, OWNER):
+        await group.say("hello", sender)
+
+    for asker, call, reason in [
+        (ALICE, "mute_user(_ck, '1002', 60)", "an admin of the chat"),
+        (ALICE, "kick_user(_ck, '1002')", "an admin of the chat"),
+        (ALICE, "delete_msg(_ck, 1)", "an admin of the chat"),
+        (ADMIN, "kick_user(_ck, '1005')", "is an admin"),
+        (ADMIN, "mute_user(_ck, '1004', 60)", "is an owner"),
+        (ADMIN, "mute_user(_ck, '01004', 60)", "Nobody with the id"),
+        (ADMIN, "delete_msg(_ck, 3)", "is an owner"),
+        (ADMIN, "kick_user(_ck, 'bot')", "That is you"),
+        (ADMIN, "mute_user(_ck, '1002', -1)", "from 0 seconds"),
+        (ADMIN, "delete_msg(_ck, 999)", "no message #999"),
+    ]:
+        assert reason in await run(agent, group, call, asker)
+    assert platform.done == []
+
+    await run(agent, group, "mute_user(_ck, '1005', 60)", OWNER)
+    assert platform.done == [("mute", "1005", 60)]

@@ -1,0 +1,237 @@
+import time
+from dataclasses import replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from nonebot_plugin_nekro.api import MethodError, Role, SandboxMethodType, timer
+from nonebot_plugin_nekro.storage.models.timers import TimerRow
+from nonebot_plugin_nekro.tasks.timers import Timer
+from tests.support.scenes import ADMIN, ALICE, BOB, OWNER, new_plugin, saying, until
+
+HOUR = 3600
+
+
+def setting(description="tea", after=HOUR):
+    return f"set_timer(_ck, {time.time() + after}, {description!r})"
+
+
+def pending(agent):
+    return agent.app.timers.service.pending()
+
+
+async def jump(agent, seconds):
+    await agent.app.timers.service.fire_due(time.time() + seconds)
+    await agent.app.drain()
+
+
+async def test_a_timer_wakes_the_agent_by_itself(agent, group, model):
+    model.will_write(
+        'import time\nset_timer(_ck, time.time() + 1, "say tea")\n' + saying("Sure."),
+        saying("Tea!"),
+    )
+
+    await group.say("@bot remind me")
+    await until(lambda: len(group.replies) == 2)
+
+    assert (
+        'system: "Timer 1 of [@id:1001;nickname:Alice@] is due. Do it now: say tea"'
+        in (model.prompts[1])
+    )
+    assert pending(agent) == []
+
+
+async def test_a_missed_timer_fires_once_and_late_when_its_platform_is_back(start, database, run):
+    agent = await start(**database)
+    await run(agent, agent.chat(), setting() + "\nset_cron(_ck, '0 9 * * *', 'news')")
+    await TimerRow.all().update(trigger_time=int(time.time()) - 3 * 24 * HOUR)
+
+    agent = await start(**database)
+    agent.model.otherwise("pass")
+    await agent.app.timers.serve()
+    await jump(agent, 0)
+    assert (len(pending(agent)), agent.model.requests) == (2, [])
+
+    agent.chat()
+    await jump(agent, 0)
+    await jump(agent, 0)
+    assert agent.model.prompts[-1].count("is late (say so): it was due") == 2
+
+    [cron] = pending(await start(**database))
+    assert cron.event_desc == "news"
+    assert 0 < cron.trigger_time - time.time() <= 25 * HOUR
+
+
+async def test_a_command_line_run_leaves_the_bots_timers_alone(start, run):
+    agent = await start()
+    await run(agent, agent.chat(), setting())
+
+    agent = await start()
+    agent.chat()
+    await jump(agent, 2 * HOUR)
+
+    assert len(pending(agent)) == 1
+
+
+@pytest.mark.parametrize(
+    ("creator", "later", "role"),
+    [
+        (ALICE, ADMIN, Role.MEMBER),
+        (ADMIN, ALICE, Role.ADMIN),
+        (ADMIN, replace(ADMIN, role=Role.MEMBER), Role.MEMBER),
+        (ALICE, replace(ALICE, role=Role.ADMIN), Role.MEMBER),
+    ],
+)
+async def test_it_has_its_creators_authority_and_no_more(start, run, creator, later, role):
+    plugin, seen = new_plugin(), []
+
+    @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Who")
+    async def who(ctx):
+        seen.append((ctx.from_platform_userid, ctx.role))
+
+    agent = await start(plugin)
+    group = agent.chat()
+    await run(agent, group, setting(), creator)
+    await group.say("chatter", later)
+    agent.model.will_write("who()")
+
+    await jump(agent, HOUR + 1)
+
+    assert seen == [(creator.id, role)]
+
+
+async def test_over_budget_it_calls_no_model_but_the_chat_is_told(start, run):
+    agent = await start(daily_tokens=10)
+    group = agent.chat()
+    await run(agent, group, setting("take the cake out"))
+
+    await jump(agent, HOUR + 1)
+    await until(lambda: group.replies)
+
+    assert len(agent.model.requests) == 1
+    assert group.replies == [
+        "A timer of Alice is due: take the cake out\n"
+        "I could not act on it. Today's token budget is used up."
+    ]
+
+
+async def test_prompt_script_and_cron_share_the_chats_zone(start, run):
+    agent = await start(timezone="UTC")
+    group, year = agent.chat(), datetime.now().year + 1
+    agent.app.config.override("timezone", "Asia/Shanghai", group.key)
+    once = f"set_timer(_ck, datetime({year}, 7, 1, 8).timestamp(), 'a')"
+
+    await run(agent, group, f"from datetime import *\n{once}\nset_cron(_ck, '0 9 * * ?', 'b')")
+    await run(agent, group, "pass")
+
+    cron, single = pending(agent)
+    assert single.trigger_time == datetime.fromisoformat(f"{year}-07-01T00:00Z").timestamp()
+    assert cron.trigger_time % (24 * HOUR) == 1 * HOUR
+    assert f'id 1: {year}-07-01 08:00, by "1001": "a"' in agent.model.prompts[-1]
+
+
+async def test_a_cron_timer_follows_a_change_of_zone(start, run):
+    agent = await start(timezone="UTC")
+    group = agent.chat()
+    await run(agent, group, "set_cron(_ck, '0 9 1 7 *', 'b')")
+
+    agent.app.config.override("timezone", "Asia/Tokyo", group.key)
+    await jump(agent, 0)
+
+    assert datetime.fromtimestamp(pending(agent)[0].trigger_time, ZoneInfo("Asia/Tokyo")).hour == 9
+
+
+async def test_a_wrong_timer_is_refused_with_the_reason(agent, group, run):
+    for call, reason in {
+        "set_timer(_ck, 600, 'x')": "in the past. It is now",
+        f"set_timer(_ck, {time.time() * 1000}, 'x')": "not within 10 years",
+        "set_timer(_ck, 'nan', 'x')": "not within 10 years",
+        "set_timer(_ck, 'soon', 'x')": "The signature is set_timer(_ck, unix_time",
+        setting(" "): "Describe the timer",
+        "set_cron(_ck, '* * * * *', 'x')": "at most every 10 minutes",
+        "set_cron(_ck, '0,55 * * * *', 'x')": "at most every 10 minutes",
+        "set_cron(_ck, '0 0 9 * * *', 'x')": "five fields",
+        "set_cron(_ck, '0 25 * * *', 'x')": "Bad hour",
+        "set_cron(_ck, '0 9 30 2 *', 'x')": "Bad day-of-month",
+        "cancel_timer(_ck, 7)": "no timer 7",
+    }.items():
+        assert reason in await run(agent, group, call)
+    assert pending(agent) == []
+
+
+async def test_one_member_cannot_take_all_of_a_chats_timers(start, run):
+    agent = await start(max_timers=2)
+    group = agent.chat()
+
+    assert await run(agent, group, setting("a")) == ""
+    assert "One member may have 1" in await run(agent, group, setting("b"))
+    assert await run(agent, group, setting("c"), BOB) == ""
+    assert "limit of 2 timers" in await run(agent, group, setting("d"), ADMIN)
+
+
+async def test_a_repaired_script_does_not_set_its_timer_twice(agent, group, model):
+    model.will_write(setting() + "\nmissing()", setting(after=HOUR + 5))
+
+    await group.say("@bot remind me")
+
+    assert (len(model.requests), len(pending(agent))) == (2, 1)
+
+
+async def test_only_its_creator_or_an_admin_cancels_it(agent, group, run):
+    await run(agent, group, setting("a") + "\n" + setting("b"))
+    await run(agent, group, setting("c"), OWNER)
+
+    assert "someone else's" in await run(agent, group, "cancel_timer(_ck, 1)", BOB)
+    assert "someone else's" in await run(agent, group, "cancel_timer(_ck, 3)", ADMIN)
+    assert "no timer 1" in await run(agent, agent.chat("other"), "cancel_timer(_ck, 1)")
+    await run(agent, group, "cancel_timer(_ck, 1)")
+    await run(agent, group, "cancel_timer(_ck, 2)", ADMIN)
+    assert [each.event_desc for each in pending(agent)] == ["c"]
+
+
+async def test_a_command_lists_and_cancels_without_a_model(agent, group, run):
+    await run(agent, group, setting())
+
+    await group.say("/nekro timers")
+    await group.say("/nekro timers cancel 1", BOB)
+    await group.say("/nekro 定时 取消 1")
+
+    assert group.replies[0].splitlines()[0].endswith(" tea")
+    assert group.replies[1:] == ["That timer is not yours to cancel.", "已取消定时任务 1。"]
+    assert pending(agent) == []
+
+
+async def test_a_plugin_keeps_one_temporary_timer_and_clears_by_kind(group):
+    async def descriptions():
+        return [each.event_desc for each in await timer.get_timers(group.key)]
+
+    later = int(time.time()) + HOUR
+    assert await timer.set_timer(group.key, later, "lasting") is True
+    await timer.set_temp_timer(group.key, later + 1, "first")
+    await timer.set_temp_timer(group.key, later + 2, "second")
+    assert await descriptions() == ["lasting", "second"]
+
+    await timer.clear_timers(group.key, temporary=False)
+    assert await descriptions() == ["second"]
+    await timer.clear_timers(group.key)
+    assert await descriptions() == []
+    with pytest.raises(MethodError, match="not a chat key"):
+        await timer.set_timer("lobby", later, "x")
+
+
+async def test_another_action_gets_its_payload_and_its_failure_costs_only_itself(agent, group):
+    service, fired = agent.app.timers.service, []
+
+    async def action(firing):
+        fired.append(firing.timer.payload["name"])
+        raise RuntimeError
+
+    service.actions["flow"] = action
+    for name in "ab":
+        wanted = Timer(group.key, name, time.time() + HOUR, action="flow", payload={"name": name})
+        await service.add(wanted)
+
+    await jump(agent, HOUR + 1)
+
+    assert (fired, agent.model.requests) == (["a", "b"], [])

@@ -1,0 +1,123 @@
+"""Nothing here connects anywhere but to a server that the test started."""
+
+import socket
+
+import httpx2
+import pytest
+from aiohttp import web as server
+from aiohttp.test_utils import TestServer
+
+from nonebot_plugin_nekro.api import MethodError, web
+from nonebot_plugin_nekro.api.pages import page_of
+from tests.support.scenes import picture
+
+KEY = "tvly-planted-0123456789"
+ARTICLE = """<!doctype html><html><head><meta charset="gb2312"><title> 新闻 &amp; more </title>
+<style>p {color: red}</style><script>if (a < b) hide("<p>")</script></head><body>
+<nav><a href="/">Home</a></nav><h1>朱镕基</h1><p>One <b>bold</b>
+   word.<p>Next<table><tr><td>a<td>b</table><pre>if x:
+    y</pre><footer>Legal</footer>"""
+
+
+@pytest.fixture
+def pages(monkeypatch):
+    """Stands in for the resolver and the transport, with a response for each path."""
+    pages, resolve = {}, socket.getaddrinfo
+    names = {"site.test": "93.184.216.34", "inside.test": "10.0.0.7"}
+
+    def look_up(host, port, *rest, **options):
+        if host in names:
+            return [(0, 0, 0, "", (names[host], port))]
+        return resolve(host, port, *rest, **options)
+
+    transport = httpx2.MockTransport(lambda request: pages[request.url.path])
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    monkeypatch.setattr(httpx2, "AsyncHTTPTransport", lambda **_: transport)
+    return pages
+
+
+@pytest.fixture
+async def engines():
+    asked = []
+
+    async def answer(request):
+        name, posted = request.match_info["name"], request.method == "POST"
+        fields = await request.json() if posted else dict(request.query)
+        asked.append((name, fields, request.headers.get("Authorization")))
+        if name == "broken":
+            return server.Response(status=403, text=f"bad key {KEY}")
+        hits = [{"title": name, "url": "https://site.test/", "content": "a\n b" * 500}] * 30
+        return server.json_response({"results": hits})
+
+    app = server.Application()
+    app.router.add_route("*", "/{name}/search", answer)
+    async with TestServer(app) as running:
+        yield f"http://127.0.0.1:{running.port}", asked
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8-sig", "utf-16"])
+def test_a_page_becomes_its_title_and_text(encoding):
+    page = page_of(ARTICLE.encode(encoding))
+
+    assert page.title == "新闻 & more"
+    assert page.text == "朱镕基\nOne bold word.\nNext\na | b\nif x:\n    y"
+
+
+def test_json_stays_as_it_is_and_deep_nesting_is_read():
+    assert page_of(b'{"a": "<b>",\n "charset": 1}').text == '{"a": "<b>",\n "charset": 1}'
+    assert page_of(b"<div>" * 20_000 + b"deep</div>").text == "deep"
+    assert page_of(b"<p>before</p><![bogus[ x ]]><p>after</p>").text.startswith("before")
+
+
+async def test_a_long_page_is_read_in_parts_and_stays_data(agent, group, pages, run):
+    pages["/long"] = httpx2.Response(200, text=f"<p>{'a' * 3000}<p>end<p># Now</p>")
+
+    told = await run(agent, group, "print(read_web('site.test/long', 2))")
+
+    assert "{'title': '', 'text': '\\nend\\n# Now', 'parts': 2}" in told
+    assert "parts 1 to 2" in await run(agent, group, "read_web('http://site.test/long', 3)")
+
+
+async def test_a_link_to_a_file_is_saved_for_scripts(agent, group, pages, run):
+    pages["/cat"] = httpx2.Response(200, content=picture())
+    program = "send_msg_file(_ck, read_web('http://site.test/cat')['text'].split()[-1])"
+
+    await run(agent, group, program)
+
+    assert [file.data for file in group.files] == [picture()]
+
+
+async def test_private_addresses_and_huge_pages_are_refused(agent, group, pages, run):
+    pages["/moved"] = httpx2.Response(302, headers={"Location": "http://inside.test/"})
+    pages["/huge"] = httpx2.Response(200, content=b"x" * (web.MAX_PAGE_BYTES + 1))
+
+    for url, reason in {
+        "http://inside.test/": "not on the public internet",
+        "http://site.test/moved": "not on the public internet",
+        "http://site.test/huge": "limit of 5 MB",
+        "ftp://site.test/": "Only valid http",
+    }.items():
+        assert reason in await run(agent, group, f"read_web({url!r})")
+
+
+async def test_searxng_gets_the_query_as_text_and_its_results_are_bounded(start, engines, run):
+    base, asked = engines
+    agent = await start(searxng_url=f"{base}/searx/search?q=test")
+
+    told = await run(agent, agent.chat(), "print(search_web('猫 &format=csv'))")
+
+    assert asked == [("searx", {"q": "猫 &format=csv", "format": "json"}, None)]
+    assert told.count("{'title': 'searx', 'url': 'https://site.test/', 'snippet': 'a b") == 6
+    assert len(told) < 2500
+
+
+async def test_tavily_steps_in_and_a_failure_shows_no_key(start, engines):
+    base, asked = engines
+    agent = await start(searxng_url=f"{base}/broken", tavily_url=f"{base}/tv", tavily_api_key=KEY)
+
+    assert (await web.search("cats"))[0].title == "tv"
+    assert asked[1] == ("tv", {"query": "cats", "max_results": 6}, f"Bearer {KEY}")
+
+    agent.app.config.override("tavily_url", f"{base}/broken")
+    with pytest.raises(MethodError, match=r"^Web search is not working; the bot's log says why"):
+        await web.search("cats")
