@@ -30,7 +30,8 @@ def page_of(data: bytes) -> Page:
     if not source.lstrip().startswith("<"):
         return Page("", source.strip())
     reader = _Reader()
-    reader.feed(source)
+    # Feeds keep their text in CDATA. Any other marked section can make the parser raise.
+    reader.feed(source.replace("<![CDATA[", "").replace("]]><", "<").replace("<![", "<!"))
     lines = (line.rstrip() for line in "".join(reader.text).splitlines())
     return Page(" ".join(reader.title.split()), "\n".join(filter(None, lines)))
 
@@ -65,9 +66,6 @@ class _Reader(HTMLParser):
             self.text.append(data)
         elif words := re.sub(r"\s+", " ", data.lstrip() if self.text[-1][-1:] in " \n" else data):
             self.text.append(words)
-
-    def unknown_decl(self, data: str) -> None:
-        self.handle_data(data.removeprefix("CDATA[") if data.startswith("CDATA[") else "")
 
     def _mark(self, tag: str, *, inside: bool) -> None:
         if tag == "title":

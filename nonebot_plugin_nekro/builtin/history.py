@@ -19,7 +19,7 @@ plugin = NekroPlugin(
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Search the history")
 async def search_history(ctx: AgentCtx, chat_key: str, words: str, day: str = "") -> str:
-    """Older messages that contain all the words. day is YYYY-MM-DD."""
+    """Older messages that contain all the words, to print. day is YYYY-MM-DD."""
     try:
         wanted = date.fromisoformat(day) if day else None
     except ValueError:

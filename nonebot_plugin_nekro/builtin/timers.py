@@ -22,7 +22,7 @@ plugin = NekroPlugin(
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Set a timer")
 async def set_timer(ctx: AgentCtx, chat_key: str, unix_time: float, description: str) -> int:
-    """Wakes you then to do what it describes. Compute it with time or datetime (local)."""
+    """Wakes you then, to do what it describes. Get the time from time.time() or datetime."""
     return (await timer.schedule(chat_key, description, at=unix_time)).id
 
 
@@ -36,7 +36,7 @@ async def set_cron(ctx: AgentCtx, chat_key: str, cron: str, description: str) ->
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Cancel a timer")
 async def cancel_timer(ctx: AgentCtx, chat_key: str, id: int) -> None:
-    """Cancel one."""
+    """By an id from the Timers list."""
     await timer.cancel_timer(chat_key, id)
 
 

@@ -25,11 +25,9 @@ plugin = NekroPlugin(
 
 @plugin.mount_sandbox_method(SandboxMethodType.MULTIMODAL_AGENT, "Look at an image")
 async def view_image(ctx: AgentCtx, path: str) -> str | list[dict[str, Any]]:
-    """See one that is not attached."""
+    """Look at an image file that is not attached."""
     if not models.sees(ctx.chat_key):
-        return (
-            f"The image, as described to you: {quoted(await models.describe(ctx.chat_key, path))}"
-        )
+        return f"The image, described: {quoted(await models.describe(ctx.chat_key, path))}"
     encoded = await asyncio.to_thread(base64.b64encode, await ctx.fs.read(path))
     return [
         {"type": "text", "text": f"The image {quoted(path[:200])}:"},

@@ -22,7 +22,7 @@ plugin = NekroPlugin(
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Read a web page")
 async def read_web(ctx: AgentCtx, url: str, part: int = 1) -> dict:  # type: ignore[type-arg]
-    """A page's title, text and number of parts."""
+    """A page's title, text and parts (a count), to print."""
     try:
         page = await web.read(url)
     except web.NotText as file:
@@ -37,7 +37,7 @@ async def read_web(ctx: AgentCtx, url: str, part: int = 1) -> dict:  # type: ign
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Search the web")
 async def search_web(ctx: AgentCtx, query: str) -> list:  # type: ignore[type-arg]
-    """Dicts of title, url, snippet."""
+    """Dicts of title, url and snippet, to print."""
     return [vars(hit) for hit in await web.search(query)]
 
 

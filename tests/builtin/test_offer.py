@@ -48,6 +48,5 @@ async def test_with_everything_on_the_first_prompt_is_small(start, moderated):
 
     full, bare = (len(json.dumps(request["messages"])) for request in agent.model.requests)
 
-    print(full, bare)
     assert full < 5000
     assert full - bare < 1700

@@ -1,9 +1,8 @@
 """Nothing here connects anywhere but to a server that the test started."""
 
-import socket
-
 import httpx2
 import pytest
+import uvloop
 from aiohttp import web as server
 from aiohttp.test_utils import TestServer
 
@@ -22,16 +21,15 @@ ARTICLE = """<!doctype html><html><head><meta charset="gb2312"><title> 新闻 &a
 @pytest.fixture
 def pages(monkeypatch):
     """Stands in for the resolver and the transport, with a response for each path."""
-    pages, resolve = {}, socket.getaddrinfo
-    names = {"site.test": "93.184.216.34", "inside.test": "10.0.0.7"}
+    pages = {}
+    names = {"site.test": "93.184.216.34", "inside.test": "10.0.0.7", "127.0.0.1": "127.0.0.1"}
 
-    def look_up(host, port, *rest, **options):
-        if host in names:
-            return [(0, 0, 0, "", (names[host], port))]
-        return resolve(host, port, *rest, **options)
+    async def look_up(loop, host, port, **_):
+        return [(0, 0, 0, "", (names[host], port))]
 
     transport = httpx2.MockTransport(lambda request: pages[request.url.path])
-    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    # uvloop does not go through socket.getaddrinfo.
+    monkeypatch.setattr(uvloop.Loop, "getaddrinfo", look_up)
     monkeypatch.setattr(httpx2, "AsyncHTTPTransport", lambda **_: transport)
     return pages
 
@@ -66,7 +64,8 @@ def test_a_page_becomes_its_title_and_text(encoding):
 def test_json_stays_as_it_is_and_deep_nesting_is_read():
     assert page_of(b'{"a": "<b>",\n "charset": 1}').text == '{"a": "<b>",\n "charset": 1}'
     assert page_of(b"<div>" * 20_000 + b"deep</div>").text == "deep"
-    assert page_of(b"<p>before</p><![bogus[ x ]]><p>after</p>").text.startswith("before")
+    assert page_of(b"<p>before</p><![bogus x]><p>after</p>").text == "before\nafter"
+    assert page_of(b"<rss><item><![CDATA[news]]></item></rss>").text == "news"
 
 
 async def test_a_long_page_is_read_in_parts_and_stays_data(agent, group, pages, run):

@@ -4,7 +4,7 @@ import pytest
 
 from nonebot_plugin_nekro.config import Config
 from nonebot_plugin_nekro.errors import ModelError, ModelNotConfigured, ModelRefused
-from nonebot_plugin_nekro.llm import Ledger, Models
+from nonebot_plugin_nekro.llm import Ledger, Models, transport
 from nonebot_plugin_nekro.storage import Writer
 from nonebot_plugin_nekro.testing.model import ScriptedModel
 
@@ -39,6 +39,7 @@ async def test_a_local_model_is_not_reached_through_the_proxy(model, ask, monkey
 
 
 async def test_an_unusable_certificate_file_is_named(ask, monkeypatch, tmp_path):
+    transport._tls_context.cache_clear()  # An earlier test has loaded the certificates.
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
 
     with pytest.raises(ModelError, match="SSL_CERT_FILE"):
