@@ -1,0 +1,85 @@
+"""Finds the secrets in a server's entry, and takes them out of whatever the server says."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, unquote
+
+MASK = "[secret]"
+
+_SECRET = re.compile("key|token|secret|pass|pwd|auth|credential|cookie", re.I)
+# Hiding a time zone or a folder would mangle results. Any other name counts as secret.
+_PLAIN = re.compile(
+    r"(^|[_-])(tz|timezone|lang|language|locale|path|dirs?|directory|folder|file|root|home|host"
+    r"|port|url|uri|endpoint|proxy|registry|region|env|level|mode|model|type|accept|agent|version"
+    r"|user|username|name|database|transport|userprofile|appdata|localappdata)$",
+    re.I,
+)
+_WITHIN = re.compile(
+    r"""(?:bearer|basic)\s+([^\s"']+)|://[^/\s:@]*:([^/\s]+)@"""
+    r"""|(?:key|token|secret|password|auth)["']?\s*[=:]\s*["']?(?!bearer|basic)([^\s"'&;]+)""",
+    re.I,
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Secrets:
+    values: tuple[str, ...] = ()
+    """The longest first, since one may hold another."""
+
+    @classmethod
+    def of(cls, values: Iterable[str]) -> "Secrets":
+        # Very short ones are placeholders, and hiding them would mangle ordinary words.
+        forms = {
+            form
+            for value in map(str.strip, values)
+            if len(value) >= 6
+            for form in (value, unquote(value), quote(value, safe=""), json.dumps(value)[1:-1])
+        }
+        return cls(tuple(sorted(forms, key=lambda form: (-len(form), form))))
+
+    @classmethod
+    def among(cls, named: Mapping[str, str], words: tuple[str, ...], url: str) -> "Secrets":
+        """`named` are the environment and headers; `words` make the command line."""
+        found = [
+            value
+            for name, value in named.items()
+            if not _PLAIN.search(name) and (len(value) >= 8 or _SECRET.search(name))
+        ]
+        found += [
+            value
+            for flag, value in zip(words, words[1:], strict=False)
+            if flag.startswith("-") and "=" not in flag and _SECRET.search(flag)
+        ]
+        for text in (*named.values(), *words, url):
+            found += ["".join(groups) for groups in _WITHIN.findall(text)]
+            if text.startswith("http"):  # Hosted servers put the key into the path or query.
+                found += re.findall(r"[/=](?=[\w%-]*\d)([\w%-]{12,})(?=[/?&]|$)", text)
+        return cls.of(found)
+
+    @classmethod
+    def of_variables(cls, used: Mapping[str, str]) -> "Secrets":
+        folders = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "PATH", "PWD")
+        return cls.of(value for name, value in used.items() if name not in folders)
+
+    def __or__(self, other: "Secrets") -> "Secrets":
+        both = {*self.values, *other.values}
+        return Secrets(tuple(sorted(both, key=lambda form: (-len(form), form))))
+
+    def hide(self, value: Any) -> Any:
+        """Text, bytes or JSON data without the secrets."""
+        if isinstance(value, str):
+            for secret in self.values:
+                value = value.replace(secret, MASK)
+        elif isinstance(value, bytes):
+            for secret in self.values:
+                value = value.replace(secret.encode(), MASK.encode())
+        elif isinstance(value, list):
+            return [self.hide(item) for item in value]
+        elif isinstance(value, dict):
+            return {self.hide(key): self.hide(item) for key, item in value.items()}
+        elif isinstance(value, int) and str(value) in self.values:
+            return MASK
+        return value
