@@ -41,7 +41,7 @@ class Connection:
         """`look` is called when the tools may have changed or the server may be gone."""
         self.stderr = launch.ErrorOutput()
         self.status: int | None = None
-        """Of the latest HTTP refusal."""
+        """The HTTP status with which the latest request was refused."""
         self._entry = entry
         self._transport = transport
         self._look = look
@@ -61,7 +61,6 @@ class Connection:
                     validate_tool_results=False,
                 )
             )
-            self.status = None
             jobs = Jobs()
             stack.push_async_callback(jobs.close)
             jobs.spawn(self._listen())
@@ -100,7 +99,7 @@ class Connection:
 
     async def _ask(self, request: Awaitable[BaseModel]) -> dict[str, Any]:
         refusals: list[httpx2.Response] = []
-        token = _answers.set(refusals)
+        token, self.status = _answers.set(refusals), None
         try:
             return (await request).model_dump(mode="json", by_alias=True, exclude_none=True)
         except ConnectionClosedError:

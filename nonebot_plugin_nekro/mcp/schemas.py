@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from . import names
 
 MAX_DEPTH = 3
+MAX_NODES = 100
 NOTE_CHARS = 200
 
 _TYPES: dict[str, type] = {
@@ -35,6 +36,7 @@ class Parameters:
 
     def __init__(self, schema: dict[str, Any]) -> None:
         self._root = schema
+        self._work = 0
         schema = self._resolve(schema)
         required = _listed(schema.get("required"))
         fields = sorted(_fields(schema).items(), key=lambda field: field[0] not in required)
@@ -49,7 +51,9 @@ class Parameters:
     def signature(self) -> str:
         shown = []
         for name, field in self._fields.items():
-            default = "" if name in self._required else f" = {brief(repr(field.get('default')), 40)}"
+            default = (
+                "" if name in self._required else f" = {brief(repr(field.get('default')), 40)}"
+            )
             shown.append(f"{self._python[name]}: {self.shape(field)}{default}")
         return ", ".join([*shown, "**more"] if self._open else shown)
 
@@ -60,9 +64,14 @@ class Parameters:
             if field.get("description")
         ]
 
+    def only(self, name: str) -> dict[str, Any] | None:
+        """That field's schema, if there is no other."""
+        return self._fields[name] if self._fields.keys() == {name} else None
+
     def shape(self, schema: Any, depth: int = 0) -> str:
         schema = self._resolve(schema)
-        if depth > MAX_DEPTH:
+        self._work = self._work + 1 if depth else 0  # References can make a small schema vast.
+        if depth > MAX_DEPTH or self._work > MAX_NODES:
             return "Any"
         if values := _listed(schema.get("enum")) or [schema[k] for k in ("const",) if k in schema]:
             return brief("|".join(map(repr, values)), 300)

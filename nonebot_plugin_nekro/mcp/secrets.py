@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -14,7 +15,8 @@ _SECRET = re.compile("key|token|secret|pass|pwd|auth|credential|cookie", re.I)
 _PLAIN = re.compile(
     r"(^|[_-])(tz|timezone|lang|language|locale|path|dirs?|directory|folder|file|root|home|host"
     r"|port|url|uri|endpoint|proxy|registry|region|env|level|mode|model|type|accept|agent|version"
-    r"|user|username|name|database|transport|userprofile|appdata|localappdata)$",
+    r"|user|username|name|database"
+    r"|transport|engines?|tools|toolsets|format|userprofile|appdata|localappdata)$",
     re.I,
 )
 _WITHIN = re.compile(
@@ -46,11 +48,11 @@ class Secrets:
         found = [
             value
             for name, value in named.items()
-            if not _PLAIN.search(name) and (len(value) >= 8 or _SECRET.search(name))
+            if _SECRET.search(name) or (len(value) >= 8 and not _PLAIN.search(name))
         ]
         found += [
             value
-            for flag, value in zip(words, words[1:], strict=False)
+            for flag, value in pairwise(words)
             if flag.startswith("-") and "=" not in flag and _SECRET.search(flag)
         ]
         for text in (*named.values(), *words, url):

@@ -27,6 +27,7 @@ State = Literal["connecting", "ready", "failed", "disabled"]
 
 LOOK_SECONDS = 60
 ANSWER_SECONDS = 15
+SUSPECT_SECONDS = 5
 LONGEST_PAUSE = 300
 STABLE_SECONDS = 30
 ALERT_AFTER = 3
@@ -40,7 +41,7 @@ class Server:
         self.entry = entry
         self.state: State = "disabled" if entry.disabled else "connecting"
         self.problem = ""
-        self.transport = entry.transport or (
+        self.transport: str = entry.transport or (
             "sse" if urlsplit(entry.url).path.rstrip("/").endswith("/sse") else "http"
         )
         self.tools: list[dict[str, Any]] = []
@@ -192,9 +193,12 @@ class Server:
             await self._look.wait()
         self._look.clear()
         try:
-            with anyio.fail_after(ANSWER_SECONDS):
+            with anyio.fail_after(SUSPECT_SECONDS if self._suspect else ANSWER_SECONDS):
                 await self._list(connection)
             self._suspect = False
+        except Refused:
+            if not self._calls:  # A rate limit, say, is no reason to break off calls.
+                raise
         except TimeoutError:
             # Many servers do one thing at a time, and a slow call has a deadline of its own.
             if self._suspect or not self._calls:
