@@ -1,8 +1,12 @@
-"""The readable text of a web page. The parser builds no tree, so nesting costs nothing."""
+"""The readable text of a web page, in one pass whose cost its author cannot inflate.
 
+`html.parser` needs some 800 MB for one unclosed tag of 5 MB, so it is not used on strangers' pages.
+"""
+
+import html
 import re
 from dataclasses import dataclass
-from html.parser import HTMLParser
+from itertools import islice
 
 import webencodings
 
@@ -10,10 +14,22 @@ from ..text import storable
 
 TITLE_CHARS = 200
 HEAD_BYTES = 4096
-UNREAD = {"script", "style", "template", "noscript", "svg", "select", "nav", "footer"}
+MAX_TOKENS = 300_000
+UNREAD = {"template", "noscript", "svg", "select", "nav", "footer"}
 BLOCKS = re.compile(r"p|div|br|hr|li|d[dt]|tr|h[1-6]|pre|section|article|blockquote|table|[ou]l")
 
-_CHARSET = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+_CHARSET = re.compile(rb"""(?:charset|encoding)\s*+=\s*+["']?([\w-]+)""", re.IGNORECASE)
+# As in a browser, whatever is left unclosed runs to the end, so nothing is scanned twice.
+_TOKEN = re.compile(
+    r"""
+      <!--.*?(?:-->|\Z)
+    | <(?P<code>script|style)[\s>].*?(?:</(?P=code)[^>]*+>?|\Z)
+    | <(?P<end>/?)(?P<tag>[a-z][^\s/>]*+) (?:[^>=]++|=\s*+"[^"]*+"?|=\s*+'[^']*+'?|=)*+ >?
+    | <[!?/][^>]*+>?
+    | (?P<text>.[^<]*+)
+    """,
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -26,38 +42,48 @@ def page_of(data: bytes) -> Page:
     """Anything but markup, such as JSON or plain text, is kept as it is."""
     declared = data[:HEAD_BYTES].lstrip().startswith(b"<") and _CHARSET.search(data[:HEAD_BYTES])
     encoding = webencodings.lookup(declared[1].decode()) if declared else None
-    source = storable(webencodings.decode(data, encoding or webencodings.UTF8)[0])
-    if not source.lstrip().startswith("<"):
-        return Page("", source.strip())
+    source = storable(webencodings.decode(data, encoding or webencodings.UTF8)[0]).strip()
+    if not source.startswith("<"):
+        return Page("", source)
     reader = _Reader()
-    # Feeds keep their text in CDATA. Any other marked section can make the parser raise.
-    reader.feed(source.replace("<![CDATA[", "").replace("]]><", "<").replace("<![", "<!"))
-    lines = (line.rstrip() for line in "".join(reader.text).splitlines())
+    # Feeds keep their text in CDATA.
+    tokens = _TOKEN.finditer(source.replace("<![CDATA[", "").replace("]]><", "<"))
+    for token in islice(tokens, MAX_TOKENS):
+        if token["text"]:
+            reader.read(html.unescape(token["text"]))
+        elif token["tag"]:
+            tag = token["tag"].lower()
+            if not (tag == "svg" and token[0].endswith("/>")):
+                reader.mark(tag, opens=not token["end"])
+    lines = [line.rstrip() for line in "".join(reader.text).splitlines()]
+    if next(tokens, None):
+        lines.append("[The rest of the page was too long to read.]")
     return Page(" ".join(reader.title.split()), "\n".join(filter(None, lines)))
 
 
-class _Reader(HTMLParser):
+class _Reader:
     def __init__(self) -> None:
-        super().__init__()
         self.title = ""
         self.text = ["\n"]
         self._in_title = False
         self._in_pre = False
         self._unread: list[str] = []
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in UNREAD:
+    def mark(self, tag: str, *, opens: bool) -> None:
+        if opens and tag in UNREAD:
             self._unread.append(tag)
-        elif tag in ("td", "th") and not self._unread and self.text[-1] != "\n":
+        elif self._unread:
+            if not opens and self._unread[-1] == tag:
+                self._unread.pop()
+        elif tag == "title":
+            self._in_title = opens and not self.title
+        elif opens and tag in ("td", "th") and self.text[-1] != "\n":
             self.text.append(" | ")
-        self._mark(tag, inside=True)
+        elif BLOCKS.fullmatch(tag):
+            self._in_pre = opens if tag == "pre" else self._in_pre
+            self.text.append("\n")
 
-    def handle_endtag(self, tag: str) -> None:
-        if self._unread[-1:] == [tag]:
-            self._unread.pop()
-        self._mark(tag, inside=False)
-
-    def handle_data(self, data: str) -> None:
+    def read(self, data: str) -> None:
         if self._unread:
             return
         if self._in_title:
@@ -66,11 +92,3 @@ class _Reader(HTMLParser):
             self.text.append(data)
         elif words := re.sub(r"\s+", " ", data.lstrip() if self.text[-1][-1:] in " \n" else data):
             self.text.append(words)
-
-    def _mark(self, tag: str, *, inside: bool) -> None:
-        if tag == "title":
-            self._in_title = inside and not self.title
-        elif tag == "pre":
-            self._in_pre = inside
-        if BLOCKS.fullmatch(tag):
-            self.text.append("\n")

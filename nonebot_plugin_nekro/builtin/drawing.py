@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..api import AgentCtx, NekroPlugin, SandboxMethodType, models
+from ..api import AgentCtx, MethodError, NekroPlugin, SandboxMethodType, models
 
 plugin = NekroPlugin(
     name="Drawing",
@@ -21,6 +21,8 @@ plugin = NekroPlugin(
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Draw an image")
 async def draw_image(ctx: AgentCtx, prompt: str, *paths: str) -> str:
     """AI-draw, or edit the images at paths. Returns a path to send."""
+    if prompt == ctx.chat_key:
+        raise MethodError("It takes no _ck. The signature is draw_image(prompt, *paths)")
     # A script may as well pass them as one list.
     sources = [each for path in paths for each in (path if isinstance(path, list) else [path])]
     image = await models.draw(ctx.chat_key, prompt, [str(source) for source in sources])

@@ -21,6 +21,7 @@ async def test_a_drawing_and_an_edit_reach_the_chat_as_pictures(start, run):
     await run(agent, group, "send_msg_file(_ck, draw_image('加帽子', './uploads/1.jpg'))")
     await run(agent, group, "draw_image('both', ['./uploads/1.jpg', './uploads/1.jpg'])")
 
+    assert "takes no _ck" in await run(agent, group, "draw_image(_ck, 'a cat')")
     assert [(file.kind, file.data) for file in group.files] == [("image", picture())] * 2
     assert agent.model.calls == {
         "/images/generations": [{"model": "painter", "prompt": "一只猫"}],

@@ -80,6 +80,7 @@ async def test_a_command_line_run_leaves_the_bots_timers_alone(start, run):
         (ALICE, ADMIN, Role.MEMBER),
         (ADMIN, ALICE, Role.ADMIN),
         (ADMIN, replace(ADMIN, role=Role.MEMBER), Role.MEMBER),
+        (OWNER, ALICE, Role.MEMBER),  # SUPERUSERS no longer lists them.
         (ALICE, replace(ALICE, role=Role.ADMIN), Role.MEMBER),
     ],
 )
@@ -94,6 +95,7 @@ async def test_it_has_its_creators_authority_and_no_more(start, run, creator, la
     group = agent.chat()
     await run(agent, group, setting(), creator)
     await group.say("chatter", later)
+    agent.app.config.owners = frozenset({"2001"})
     agent.model.will_write("who()")
 
     await jump(agent, HOUR + 1)

@@ -1,5 +1,7 @@
 """Nothing here connects anywhere but to a server that the test started."""
 
+import tracemalloc
+
 import httpx2
 import pytest
 import uvloop
@@ -13,7 +15,7 @@ from tests.support.scenes import picture
 KEY = "tvly-planted-0123456789"
 ARTICLE = """<!doctype html><html><head><meta charset="gb2312"><title> 新闻 &amp; more </title>
 <style>p {color: red}</style><script>if (a < b) hide("<p>")</script></head><body>
-<nav><a href="/">Home</a></nav><h1>朱镕基</h1><p>One <b>bold</b>
+<nav><a href="/">Home</a></nav><svg/><!-- <p>no --><H1 class="a>b">朱镕基</H1><p>One <b>bold</b>
    word.<p>Next<table><tr><td>a<td>b</table><pre>if x:
     y</pre><footer>Legal</footer>"""
 
@@ -66,6 +68,17 @@ def test_json_stays_as_it_is_and_deep_nesting_is_read():
     assert page_of(b"<div>" * 20_000 + b"deep</div>").text == "deep"
     assert page_of(b"<p>before</p><![bogus x]><p>after</p>").text == "before\nafter"
     assert page_of(b"<rss><item><![CDATA[news]]></item></rss>").text == "news"
+
+
+@pytest.mark.parametrize("piece", [b"<a ", b"<a b='", b"<a ==", b"<!--", b"<script "])
+def test_markup_that_never_closes_takes_little_memory(piece):
+    data = b"<p>start" + piece * 200_000
+    tracemalloc.start()
+    try:
+        assert page_of(data).text == "start"
+        assert tracemalloc.get_traced_memory()[1] < 10 * len(data)
+    finally:
+        tracemalloc.stop()
 
 
 async def test_a_long_page_is_read_in_parts_and_stays_data(agent, group, pages, run):
