@@ -11,8 +11,8 @@ from ..chat import transcript
 from ..chat.chats import Chat
 from ..chat.outcomes import Trigger
 from ..chat.platform import Platform
+from ..plugins.catalogue import Catalogue
 from ..plugins.grant import Grant
-from ..plugins.methods import SandboxMethod
 from ..storage.models.chats import MessageRow
 from .personas import Persona
 from .pictures import Picture
@@ -23,10 +23,11 @@ Message = dict[str, Any]
 @lru_cache(64)
 def rules(
     persona: Persona,
-    methods: tuple[SandboxMethod, ...],
+    methods: Catalogue,
     platform: Platform,
     private: bool,
     abilities: str,
+    reach: tuple[str, ...] = (),
 ) -> str:
     return _template("system").render(
         persona=persona,
@@ -35,6 +36,7 @@ def rules(
         advice=platform.abilities.advice,
         private=private,
         abilities=abilities,
+        reach=reach,
     )
 
 

@@ -10,6 +10,7 @@ from ..chat.outcomes import Outcome, Trigger
 from ..config import Config
 from ..errors import MethodError, ModelRefused
 from ..llm import Completion, Models
+from ..plugins.catalogue import OPENER, catalogue
 from ..plugins.gate import Gate
 from ..plugins.grant import Grant
 from ..plugins.registry import Registry
@@ -81,14 +82,18 @@ class Turn:
         endpoints = means.models.endpoints(chat.key)
         await chat.downloads.wait(DOWNLOAD_WAIT_SECONDS)
         self.grant.methods = await means.gate.offer(self.grant)
+        methods = catalogue(tuple(self.grant.methods.values()), chat.settings.method_chars)
+        if methods.summarised:
+            self.grant.methods[OPENER.call_name] = OPENER
         if any(endpoint.vision for endpoint in endpoints.values()):
             self._pictures = await pictures.choose(chat, self._asked, self._folders)
         rules = prompt.rules(
             means.personas.of(chat.settings),
-            tuple(self.grant.methods.values()),
+            methods,
             means.outbox.platform(chat),
             chat.address.private,
             (await means.sandbox.status()).abilities,
+            chat.settings.reach_chats,
         )
         request = prompt.request(
             chat,

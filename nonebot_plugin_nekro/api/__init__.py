@@ -3,17 +3,10 @@
 from ..chat.events import Role
 from ..errors import MethodError
 from . import message
-from .plugin import ConfigBase, ExtraField, NekroPlugin, SandboxMethod, SandboxMethodType
-from .schemas import AgentCtx
+from .core import logger
+from .i18n import i18n_text
+from .plugin import Arg, AsyncTaskHandle, CmdCtl, CommandExecutionContext, CommandPermission, ConfigBase, ExtraField, NekroPlugin, SandboxMethod, SandboxMethodType, TaskCtl, dynamic_import_pkg, task
+from .schemas import AgentCtx, WebhookRequest
+from .signal import ChatMessage, MsgSignal
 
-__all__ = [
-    "AgentCtx",
-    "ConfigBase",
-    "ExtraField",
-    "MethodError",
-    "NekroPlugin",
-    "Role",
-    "SandboxMethod",
-    "SandboxMethodType",
-    "message",
-]
+__all__ = ['AgentCtx', 'Arg', 'AsyncTaskHandle', 'ChatMessage', 'CmdCtl', 'CommandExecutionContext', 'CommandPermission', 'ConfigBase', 'ExtraField', 'MethodError', 'MsgSignal', 'NekroPlugin', 'Role', 'SandboxMethod', 'SandboxMethodType', 'TaskCtl', 'WebhookRequest', 'dynamic_import_pkg', 'i18n_text', 'logger', 'message', 'task']

@@ -4,9 +4,12 @@ from ..plugins.commands import Arg, CmdCtl, CommandExecutionContext, CommandPerm
 from ..plugins.configs import ConfigBase, ExtraField
 from ..plugins.methods import SandboxMethod, SandboxMethodType
 from ..plugins.plugin import NekroPlugin
+from .packages import dynamic_import_pkg
+from .tasks import AsyncTaskHandle, TaskCtl, TaskSignal, task
 
 __all__ = [
     "Arg",
+    "AsyncTaskHandle",
     "CmdCtl",
     "CommandExecutionContext",
     "CommandPermission",
@@ -15,4 +18,8 @@ __all__ = [
     "NekroPlugin",
     "SandboxMethod",
     "SandboxMethodType",
+    "TaskCtl",
+    "TaskSignal",
+    "dynamic_import_pkg",
+    "task",
 ]

@@ -2,14 +2,27 @@
 
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Self
+from typing import Any, Self
+
+import nonebot
 
 from ..chat.chats import Chat
 from ..chat.events import Role, Sender
-from ..plugins.grant import Grant
+from ..errors import MethodError
+from ..plugins.grant import Grant, current_grant
 from . import message
 from .files import FileSystem
-from .runtime import reach
+from .runtime import reach, services
+
+
+@dataclass(frozen=True)
+class WebhookRequest:
+    headers: dict[str, str]
+    """With names in lower case."""
+    body: Any
+    """The decoded JSON or form."""
+    raw_body: bytes = b""
+    """For checking a signature."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,8 @@ class AgentCtx:
     from_platform_userid: str | None = None
     role: Role = Role.MEMBER
     """The least role among those who asked."""
+    webhook_request: WebhookRequest | None = None
+    """In a webhook, which belongs to no chat."""
 
     @classmethod
     def of(cls, chat: Chat, asker: Sender | None = None) -> Self:
@@ -46,7 +61,8 @@ class AgentCtx:
 
     @classmethod
     async def create_by_chat_key(cls, chat_key: str) -> Self:
-        return cls.of(await reach(chat_key))
+        chat, grant = await reach(chat_key), current_grant()
+        return cls.of(chat, grant.asker_in(chat_key) if grant else None)
 
     @property
     def from_chat_key(self) -> str:
@@ -71,3 +87,26 @@ class AgentCtx:
 
     async def push_system(self, message: str, trigger_agent: bool = False) -> None:
         await self.ms.push_system(self.chat_key, message, trigger_agent=trigger_agent)
+
+    async def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Call any method on offer in this chat, as a script would and with the same checks."""
+        gate, grant = services().gate, current_grant()
+        if grant and not grant.expired and grant.chat.key == self.chat_key:
+            return await gate.relay(grant, name, list(args), kwargs)
+        chat = await reach(self.chat_key)
+        asker = Sender(self.from_platform_userid or "", role=self.role)
+        grant = Grant(chat, (), {}, chat.settings.max_sends, acting_for=asker)
+        try:
+            grant.methods = await gate.offer(grant)
+            return await gate.relay(grant, name, list(args), kwargs)
+        finally:
+            await grant.expire()
+
+    async def get_onebot_v11_bot(self) -> Any:
+        """The adapter's `Bot` for the account that serves this chat."""
+        account = (await reach(self.chat_key)).row.account if self.chat_key else ""
+        if self.adapter_key in ("onebot_v11", ""):
+            for bot in nonebot.get_bots().values():
+                if bot.type == "OneBot V11" and account in (bot.self_id, ""):
+                    return bot
+        raise MethodError("This chat is not served by a connected OneBot V11 account.")

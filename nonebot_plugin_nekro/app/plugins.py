@@ -1,13 +1,21 @@
 from typing import TYPE_CHECKING
 
+from nonebot.drivers import Driver
+
 from .. import builtin
-from ..api import AgentCtx
+from ..api import AgentCtx, aliases
 from ..commands.approvals import Approving
-from ..commands.dispatch import Verb
+from ..commands.dispatch import Commands, Verb
+from ..commands.plugins import PluginCommands
 from ..config import GLOBAL
 from ..plugins.approvals import Approvals
 from ..plugins.home import Home
-from .part import Part
+from ..plugins.library import Library
+from ..plugins.manager import Manager
+from ..plugins.screening import Screening
+from ..plugins.tasks import Tasks
+from .part import Finding, Part
+from .plugin_routes import PluginRoutes
 
 if TYPE_CHECKING:
     from .core import App
@@ -18,18 +26,51 @@ class PluginsPart(Part):
 
     def __init__(self, app: "App") -> None:
         super().__init__(app)
-        app.registry.home = Home(app.config, app.data.root, app.chats, AgentCtx.of)
+        registry = app.registry
+        registry.home = Home(app.config, app.data.root, app.chats, AgentCtx.of)
         self.approvals = app.gate.approver = Approvals(app.outbox, app.alerts)
+        self.tasks = Tasks(registry, app.inbox)
+        self.library = Library(registry, self.tasks, app.data)
+        self.manager = Manager(registry, self.library, self.tasks, app.stored)
+        self.commands = PluginCommands(registry, self.library, self.manager, app.outbox)
+        self.routes = PluginRoutes(app.config, registry)
+        app.web.routes.append(self.routes)
+        app.inbox.screen = Screening(registry)
         for plugin in builtin.plugins():
-            app.registry.add(plugin)
+            registry.add(plugin)
+
+    def install(self, driver: Driver) -> None:
+        # NoneBot plugins that are loaded after us may declare plugins of ours.
+        self._welcome()
 
     def verbs(self) -> list[Verb]:
-        return Approving(self.approvals).verbs()
+        return [*self.commands.verbs(), *Approving(self.approvals).verbs()]
 
     async def start(self) -> None:
-        Home.current = self.app.registry.home
+        self._welcome()
+        dispatch = self.app.inbox.commands
+        assert isinstance(dispatch, Commands)
+        dispatch.guests = self.commands.offered
+        dispatch.follow("reset", self.commands.after_reset)
+        await self.library.start()
+        self.app.registry.open = True
+
+    async def serve(self) -> None:
+        self.library.eager = True
         await self.app.registry.ready(GLOBAL)
 
     async def close(self) -> None:
-        await self.app.registry.close()
+        await self.commands.jobs.close()
+        await self.library.close()
         Home.current = None
+
+    async def examine(self) -> list[Finding]:
+        await self.app.registry.ready(GLOBAL)
+        listing = self.manager.listing()
+        faults = [(False, f"{i.key or i.origin}: {p}") for i in listing for p in i.problems]
+        on = sum(info.enabled for info in listing)
+        return faults or [(True, f"{len(listing)} loaded, {on} of them on")]
+
+    def _welcome(self) -> None:
+        aliases.install()
+        Home.current = self.app.registry.home

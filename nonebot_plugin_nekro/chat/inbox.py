@@ -22,9 +22,11 @@ from .uploads import Uploads
 MAX_ATTACHMENTS = 20
 HANDOVER_SECONDS = 5
 CLOCK_SKEW_SECONDS = 86400
-UNKEPT = (Outcome.COMMAND, Outcome.CHAT_OFF, Outcome.BLOCKED)
+UNKEPT = (Outcome.COMMAND, Outcome.CHAT_OFF, Outcome.BLOCKED, Outcome.PLUGIN_DROPPED)
 
 Listener = Callable[[Chat, MessageRow, Trigger | None], None]
+Screen = Callable[[Chat, Event, Trigger | Outcome], Awaitable[Trigger | Outcome]]
+"""May overrule what is to become of an event."""
 
 
 class Commands(Protocol):
@@ -35,6 +37,7 @@ class Commands(Protocol):
 class Inbox:
     def __init__(self, config: Config, chats: Chats, uploads: Uploads, outbox: Outbox) -> None:
         self.commands: Commands | None = None
+        self.screen: Screen | None = None
         self._config = config
         self._chats = chats
         self._uploads = uploads
@@ -69,7 +72,7 @@ class Inbox:
                 self._keep(chat, event, Outcome.COMMAND)
                 await command(chat)
             else:
-                self._keep(chat, event, self._judge(chat, event))
+                self._keep(chat, event, await self._judge(chat, event))
 
     async def push(
         self, chat_key: str, text: str, *, wake: bool = False, sender: Sender | None = None
@@ -78,10 +81,11 @@ class Inbox:
         chat = await self._chats.open(chat_key)
         event = Event(chat.address, Kind.SYSTEM, sender or Sender(""), time.time(), text)
         event.to_me = wake
-        self._keep(chat, event, self._judge(chat, event))
+        self._keep(chat, event, await self._judge(chat, event))
 
-    def _judge(self, chat: Chat, event: Event) -> Trigger | Outcome:
-        return triggers.judge(event, chat.settings, self._config.command_start)
+    async def _judge(self, chat: Chat, event: Event) -> Trigger | Outcome:
+        verdict = triggers.judge(event, chat.settings, self._config.command_start)
+        return await self.screen(chat, event, verdict) if self.screen else verdict
 
     def _is_second_copy(self, chat: Chat, event: Event) -> bool:
         """Two of the bot's accounts in one group each report every message, under different ids.

@@ -26,6 +26,7 @@ class Trigger(_Explained):
     CHANCE = "chance", "chance", "随机触发"
     NOTICE = "notice", "a notice", "通知事件"
     PLUGIN = "plugin", "a plugin", "插件触发"
+    FORCED = "forced", "a plugin's message hook", "插件的消息钩子"
 
     @property
     def addressed(self) -> bool:
@@ -43,6 +44,8 @@ class Outcome(_Explained):
     BLOCKED = "blocked", "The sender is blocked.", "发送者已被屏蔽。"
     FROM_BOT = "from_bot", "It came from another bot.", "它来自另一个机器人。"
     OTHER_PLUGIN = "other_plugin", "It was for another plugin.", "它由其他插件处理。"
+    PLUGIN_HELD = "plugin_held", "A plugin kept me from answering.", "有插件阻止了回答。"
+    PLUGIN_DROPPED = "plugin_dropped", "A plugin filtered it out.", "它被插件过滤了。"
     TOO_OLD = "too_old", "It arrived too late to answer.", "它送达得太晚了。"
     TOO_LONG = "too_long", "It was too long.", "它太长了。"
     # Decided by the scheduler.

@@ -1,7 +1,7 @@
 """Recognises `/nekro VERB`, checks the sender's role, and always answers."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -53,8 +53,8 @@ class Request:
 class Verb:
     name: Phrase
     about: Phrase
-    run: Callable[[Request], Awaitable[Phrase]]
-    """The chat's later events wait for it, so it must be quick."""
+    run: Callable[[Request], Awaitable[Phrase | None]]
+    """The chat's later events wait for it, so it must be quick. With None it answers later."""
     role: Role = Role.MEMBER
 
 
@@ -64,6 +64,9 @@ def lines(phrases: Iterable[Phrase]) -> Phrase:
 
 class Commands:
     def __init__(self, config: Config, outbox: Outbox, verbs: Iterable[Verb]) -> None:
+        self.guests: Callable[[str], Mapping[str, Verb]] = lambda chat_key: {}
+        """The commands that plugins bring to a chat. `/name` reaches them too."""
+        self._followers: dict[str, list[Callable[[Request], Awaitable[None]]]] = {}
         self._config = config
         self._outbox = outbox
         self._rates = Rates()
@@ -72,6 +75,11 @@ class Commands:
         self._by_name = {name: verb for verb in self._verbs for name in verb.name}
         starts = "|".join(map(re.escape, {"/", "／", *config.command_start}))
         self._pattern = re.compile(rf"(?:{starts})nekro(?![!-~])\s*([^\s\[]*)\s*(.*)", re.I | re.S)
+        self._short = re.compile(rf"(?:{starts})([^\s\[]+)\s*(.*)", re.S)
+
+    def follow(self, name: str, follower: Callable[[Request], Awaitable[None]]) -> None:
+        """Call `follower` each time the verb with this English name has been carried out."""
+        self._followers.setdefault(name, []).append(follower)
 
     def recognise(self, event: Event) -> Callable[[Chat], Awaitable[None]] | None:
         text = event.text.strip()
@@ -79,10 +87,18 @@ class Commands:
         while (found := MENTION.match(text)) and (event.quote or found[1] == event.address.account):
             text = text[found.end() :].lstrip()
         if found := self._pattern.fullmatch(text):
-            return partial(self._answer, event, (found[1] or "help").lower(), found[2] or "")
+            word = (found[1] or "help").lower()
+            verb = self._by_name.get(word) or self.guests(event.address.key).get(word)
+            return partial(self._answer, event, verb, word, found[2] or "")
+        if not event.taken and (found := self._short.fullmatch(text)):
+            word = found[1].lower()
+            if verb := self.guests(event.address.key).get(word):
+                return partial(self._answer, event, verb, word, found[2])
         return None
 
-    async def _answer(self, event: Event, word: str, argument: str, chat: Chat) -> None:
+    async def _answer(
+        self, event: Event, verb: Verb | None, word: str, argument: str, chat: Chat
+    ) -> None:
         if triggers.is_blocked(event.sender, chat.settings):
             self._outbox.announce(chat, BLOCKED, once_in=60)
             return
@@ -92,17 +108,20 @@ class Commands:
             self._outbox.announce(chat, Outcome.RATE_LIMITED.phrase, once_in=60)
             return
         try:
-            if (verb := self._by_name.get(word)) is None:
+            if verb is None:
                 raise Refusal(UNKNOWN)
             request = Request(chat, event, storable(argument))
             request.require(verb.role)
             answer = await verb.run(request)
+            for follower in self._followers.get(verb.name.en, ()) if verb in self._verbs else ():
+                await follower(request)
         except Refusal as refusal:
             answer = refusal.phrase
         except Exception as error:
             logger.error(f"/nekro {word} failed in {chat.key}: {self._config.trace(error)}")
             answer = FAILED
-        self._outbox.announce(chat, answer if word.isascii() else answer.zh)
+        if answer:
+            self._outbox.announce(chat, answer if word.isascii() else answer.zh)
 
     async def _help(self, request: Request) -> Phrase:
         marks = {
@@ -117,5 +136,12 @@ class Commands:
             )
             for verb in self._verbs
         )
+        guests = (
+            Phrase(
+                f"/{verb.name.en}: {verb.about.en}{marks[verb.role].en}",
+                f"/{verb.name.en}：{verb.about.zh}{marks[verb.role].zh}",
+            )
+            for verb in dict.fromkeys(self.guests(request.chat.key).values())
+        )
         # With a heading, or another bot in the group would take the list for a command.
-        return lines([Phrase("Commands:", "命令："), *entries])
+        return lines([Phrase("Commands:", "命令："), *entries, *guests])

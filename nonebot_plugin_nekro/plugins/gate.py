@@ -16,6 +16,7 @@ from ..errors import Denied, MethodError
 from ..sandbox import StopRun
 from ..text import shorten
 from .calling import within
+from .catalogue import OPENER
 from .grant import Call, Grant
 from .methods import CHAT_KEY, SandboxMethod, SandboxMethodType
 from .plugin import NekroPlugin
@@ -110,7 +111,9 @@ class Gate:
         for collector in plugin.hooks["collect"]:
             items = await self._registry.attempt(plugin, collector, context)
             try:
-                methods += [_method_of(plugin, item) for item in items or ()]
+                collected = [_method_of(plugin, item) for item in items or ()]
+                # A manual that cannot be written fails here, not in the prompt.
+                methods += [method for method in collected if method.manual]
             except Exception as error:
                 self._registry.blame(plugin, collector, error)
         return methods
@@ -137,7 +140,7 @@ class Gate:
     ) -> Any:
         try:
             bound = _authorised(grant, method, args, kwargs)
-            if grant.dry_run and method.plugin:
+            if grant.dry_run and method is not OPENER:
                 return None
             if method.confirm:
                 assert self.approver

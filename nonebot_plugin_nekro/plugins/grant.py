@@ -45,6 +45,8 @@ class Grant:
     round: int = 0
     deliveries: list[Delivery] = field(default_factory=list)
     send_failed: bool = False
+    acting_for: Sender | None = None
+    """The asker, when a plugin calls methods outside a turn."""
     dry_run: bool = False
     """Calls are checked and recorded, but no method is performed."""
     unapproved: set[str] = field(default_factory=set)
@@ -58,7 +60,7 @@ class Grant:
     @property
     def asker(self) -> Sender:
         """The least privileged of those who asked, and of equals the latest."""
-        return min(
+        return self.acting_for or min(
             map(sender_of, reversed(self.asked)), key=lambda sender: sender.role, default=Sender("")
         )
 

@@ -37,6 +37,7 @@ class Registry:
     def __init__(self) -> None:
         self.plugins: dict[str, NekroPlugin] = {}
         self.states: dict[str, State] = {}
+        self.open = False
         self._jobs = Jobs()
 
     def add(self, plugin: NekroPlugin) -> None:
@@ -52,19 +53,31 @@ class Registry:
         )
         self.plugins = {each.key: each for each in ordered}
 
+    def find(self, name: str) -> NekroPlugin:
+        """By its key or its module name."""
+        found = [plugin for plugin in self.plugins.values() if plugin.answers_to(name)]
+        if len(found) != 1:
+            keys = ", ".join(plugin.key for plugin in found or self.plugins.values())
+            raise PluginError(f"{name!r} does not name one plugin. Choose from: {keys}.")
+        return found[0]
+
+    async def restart(self, plugin: NekroPlugin) -> None:
+        await self._stop(plugin)
+        self.states[plugin.key] = State()
+
+    async def reread_config(self, plugin: NekroPlugin) -> None:
+        if config := plugin.configuration:
+            await asyncio.to_thread(config.load, plugin.config_file)
+
     async def remove(self, plugin: NekroPlugin) -> None:
-        state = self.states[plugin.key]
         self.plugins = {key: each for key, each in self.plugins.items() if each is not plugin}
-        if state.starting and not state.starting.done():
-            state.starting.cancel()
-        if state.running:
-            state.running = False
-            await self.fire(plugin, "cleanup")
+        await self._stop(plugin)
         del self.states[plugin.key]
         if plugin.configuration:
             plugin.configuration.unload()
 
     async def close(self) -> None:
+        self.open = False
         await asyncio.gather(*map(self.remove, reversed(self.plugins.values())))
         await self._jobs.close()
 
@@ -80,6 +93,9 @@ class Registry:
     def serves(self, plugin: NekroPlugin, scope: str) -> bool:
         loaded = self.plugins.get(plugin.key) is plugin
         return loaded and self.states[plugin.key].running and self.is_on(plugin, scope)
+
+    def has(self, hook: Hook) -> bool:
+        return any(plugin.hooks[hook] for plugin in self.plugins.values())
 
     def active(self, scope: str) -> list[NekroPlugin]:
         return [plugin for plugin in self.plugins.values() if self.is_on(plugin, scope)]
@@ -166,9 +182,17 @@ class Registry:
         for plugin in self.plugins.values():
             await plugin.store.drop_cache()
 
+    async def _stop(self, plugin: NekroPlugin) -> None:
+        state = self.states[plugin.key]
+        if state.starting and not state.starting.done():
+            state.starting.cancel()
+        if state.running:
+            state.running = False
+            await self.fire(plugin, "cleanup")
+
     async def _start(self, plugin: NekroPlugin, state: State) -> None:
+        await self.reread_config(plugin)
         if config := plugin.configuration:
-            await asyncio.to_thread(config.load, plugin.config_file)
             if config.problem:
                 logger.error(f"The config of {plugin.key} is wrong. {config.problem}")
             if not config.complete:

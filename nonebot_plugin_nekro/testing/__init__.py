@@ -1,7 +1,11 @@
 """For plugin authors: the real agent, with a scripted model and a fake chat."""
 
+from ..api import aliases
 from .agent import TestAgent, running_agent
-from .chat import FakeChat
+from .chat import ADMIN, MEMBER, OWNER, FakeChat
 from .model import ScriptedModel
 
-__all__ = ["FakeChat", "ScriptedModel", "TestAgent", "running_agent"]
+__all__ = ["ADMIN", "MEMBER", "OWNER", "FakeChat", "ScriptedModel", "TestAgent", "running_agent"]
+
+# So that a test can import a plugin that was written for Nekro Agent.
+aliases.install()

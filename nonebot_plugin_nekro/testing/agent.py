@@ -1,13 +1,17 @@
 """Runs the whole agent in the test's own event loop."""
 
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
+
+import httpx2
+from fastapi import FastAPI
 
 from ..api import NekroPlugin
 from ..app import App
 from ..config import Config
+from ..errors import PluginError
 from ..platforms.local import LocalPlatform
 from ..storage import DataFolder
 from .chat import FakeChat
@@ -27,16 +31,40 @@ class TestAgent:
     def chat(self, channel: str = "group", *, private: bool = False) -> FakeChat:
         platform = self.app.platforms["local"]
         assert isinstance(platform, LocalPlatform)
-        chat = FakeChat(self.app, platform, channel, private)
+        chat = FakeChat(self.app, platform, channel, private, self.model)
         self._stack.enter_context(platform.screen(channel, chat.sent.append))
         return chat
+
+    def plugin(self, name: str) -> NekroPlugin:
+        """A loaded plugin, by its key or its module name."""
+        return self.app.registry.find(name)
+
+    async def configure(self, name: str, **values: object) -> None:
+        """Edit a plugin's config, as an operator would."""
+        await self.app.plugins.manager.save_config(name, values)
+
+    async def finish_tasks(self) -> None:
+        """Wait for plugins' running tasks, and for the turns that they start."""
+        await self.app.plugins.tasks.wait()
+        await self.app.drain()
+
+    def http(self) -> httpx2.AsyncClient:
+        """A client for plugins' routes and webhooks. It sends no token by itself."""
+        server = FastAPI()
+        server.router.routes.extend(self.app.web.routes)
+        client = httpx2.AsyncClient(transport=httpx2.ASGITransport(server), base_url="http://bot")
+        self._stack.push_async_callback(client.aclose)
+        return client
 
 
 @asynccontextmanager
 async def running_agent(
-    *plugins: NekroPlugin, folder: Path | None = None, **settings: object
+    *plugins: NekroPlugin | Path | str, folder: Path | None = None, **settings: object
 ) -> AsyncIterator[TestAgent]:
-    """`settings` are named without `NEKRO_`. Pass one `folder` twice to test a restart."""
+    """A plugin is given as an object or by its path. `settings` are named without `NEKRO_`.
+
+    Pass one `folder` twice to test a restart.
+    """
     async with AsyncExitStack() as stack:
         folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         model = await stack.enter_async_context(ScriptedModel())
@@ -46,6 +74,19 @@ async def running_agent(
         if config.problems:
             raise config.problems[0]
         app = App(config, DataFolder(folder / "data", folder / "cache"))
-        for plugin in plugins:
+        _add(app, plugins)
+        await stack.enter_async_context(app)
+        library = app.plugins.library
+        await library.settle(*library.extra)
+        if failed := [path for path in library.extra if path in library.failures]:
+            raise PluginError(f"{failed[0]} did not load. {library.failures[failed[0]]}")
+        await app.plugins.serve()
+        yield TestAgent(app, model, stack)
+
+
+def _add(app: App, plugins: Iterable[NekroPlugin | Path | str]) -> None:
+    for plugin in plugins:
+        if isinstance(plugin, NekroPlugin):
             app.registry.add(plugin)
-        yield TestAgent(await stack.enter_async_context(app), model, stack)
+        else:
+            app.plugins.library.extra.append(Path(plugin).resolve())

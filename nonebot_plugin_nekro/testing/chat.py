@@ -2,24 +2,29 @@
 
 from typing import Any
 
+from ..agent.prompt import text_of
 from ..app import App
-from ..chat.events import Attachment, Event, MediaKind, Sender, mention, typed
+from ..chat.events import Attachment, Event, MediaKind, Role, Sender, mention, typed
 from ..chat.outcomes import Outcome
 from ..chat.platform import File, Outgoing
 from ..errors import TooLarge
 from ..platforms.local import ACCOUNT, LocalPlatform
+from .model import ScriptedModel
 
 MEMBER = Sender("1001", "Alice")
+ADMIN = Sender("1003", "Ada", Role.ADMIN)
+OWNER = Sender("1004", "Olive", Role.OWNER)
 
 
 class FakeChat:
-    def __init__(self, app: App, platform: LocalPlatform, channel: str, private: bool) -> None:
+    def __init__(self, app: App, platform: LocalPlatform, channel: str, private: bool, model: ScriptedModel) -> None:
         self.key = f"{platform.name}-{channel}"
         self.sent: list[Outgoing] = []
         self._app = app
         self._platform = platform
         self._channel = channel
         self._private = private
+        self._model = model
 
     @property
     def replies(self) -> list[str]:
@@ -32,8 +37,22 @@ class FakeChat:
     async def say(self, text: str, by: Sender = MEMBER, **fields: Any) -> Event:
         """Post a message and wait until the agent is done with it."""
         event = await self.post(text, by, **fields)
+        await self._app.plugins.commands.jobs.wait()
         await self._app.drain()
         return event
+
+    async def run(self, program: str, by: Sender = MEMBER) -> str:
+        """Have the model answer with this program, and return what it is then told, if anything.
+
+        That is the program's error or printed output, or the result of an `AGENT` method.
+        From then on the model answers `pass` whenever nothing is scripted.
+        """
+        before = len(self._model.requests)
+        self._model.will_write(program)
+        self._model.otherwise("pass")
+        await self.say("@bot go", by)
+        later = self._model.requests[before + 1 : before + 2]
+        return text_of(later[0]["messages"][-1]) if later else ""
 
     async def post(self, text: str, by: Sender = MEMBER, **fields: Any) -> Event:
         """Post without waiting. `@bot` mentions the bot; `fields` are those of `Event`."""

@@ -57,7 +57,7 @@ class PluginSettings(Section):
             "Characters of the prompt for methods. Past that they are summarised.",
             "提示词中方法说明的字符预算，超出后改为摘要。",
         ),
-    ] = 8500
+    ] = 9000
     approval_seconds: Annotated[
         float,
         Field(gt=0),

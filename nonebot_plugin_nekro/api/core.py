@@ -1,0 +1,68 @@
+"""The logger, a view of the bot's settings, and the vector database."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from nonebot import logger
+
+from ..config import Config, Settings
+from ..errors import PluginError
+from ..plugins.home import Home
+from .runtime import services
+
+__all__ = ["ModelConfigGroup", "config", "get_qdrant_client", "logger"]
+
+
+@dataclass(frozen=True)
+class ModelConfigGroup:
+    """A model endpoint, under the names that Nekro Agent's plugins read."""
+
+    CHAT_MODEL: str
+    BASE_URL: str
+    API_KEY: str
+    CHAT_PROXY: str = ""
+
+
+class _Settings:
+    """Read-only. `config.LANGUAGE` is `NEKRO_LANGUAGE`, and so on."""
+
+    @property
+    def SUPER_USERS(self) -> list[str]:
+        return sorted(self._config.owners)
+
+    @property
+    def AI_CHAT_PRESET_NAME(self) -> str:
+        return self._config.settings.persona
+
+    @property
+    def MODEL_GROUPS(self) -> dict[str, ModelConfigGroup]:
+        return {
+            name: ModelConfigGroup(
+                each.model, each.base_url, each.api_key.get_secret_value()
+            )
+            for name, each in self._config.settings.endpoints.items()
+        }
+
+    def get_model_group_info(self, name: str) -> ModelConfigGroup:
+        if name not in (groups := self.MODEL_GROUPS):
+            raise KeyError(f"There is no model {name!r}. The models are: {', '.join(groups)}.")
+        return groups[name]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.lower() not in Settings.model_fields:
+            raise AttributeError(f"config.{name} is not supported by nonebot-plugin-nekro")
+        return getattr(self._config.settings, name.lower())
+
+    @property
+    def _config(self) -> Config:
+        if Home.current is None:
+            raise PluginError("The agent is not running, so there are no settings to read yet.")
+        return Home.current.config
+
+
+config = _Settings()
+
+
+async def get_qdrant_client() -> Any:
+    """An `AsyncQdrantClient`. Name collections with `plugin.get_vector_collection_name()`."""
+    return await services().memory.qdrant_client()

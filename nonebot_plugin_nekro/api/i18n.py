@@ -1,0 +1,7 @@
+"""Names and descriptions in two languages."""
+
+I18nDict = dict[str, str]
+
+
+def i18n_text(*, zh_CN: str = "", en_US: str = "") -> I18nDict:
+    return {"zh-CN": zh_CN or en_US, "en-US": en_US or zh_CN}

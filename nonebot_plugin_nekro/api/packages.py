@@ -1,0 +1,47 @@
+"""Importing a package that may have to be installed first."""
+
+import asyncio
+import importlib
+import threading
+from types import ModuleType
+from typing import Any
+
+from nonebot import logger
+from packaging.requirements import Requirement
+
+from ..errors import MethodError, PluginError
+from ..plugins.home import Home
+from ..plugins.requirements import Packages, parse
+
+_under_way: set[str] = set()
+
+
+def dynamic_import_pkg(package_spec: str, import_name: str | None = None, **_: Any) -> ModuleType:
+    """Best called at module level. In an async function it cannot wait for an installation."""
+    wanted = parse(package_spec)
+    if Home.current:
+        packages = Packages(Home.current.root)
+        if packages.missing([wanted]):
+            _install(packages, wanted)
+    return importlib.import_module(import_name or wanted.name.replace("-", "_").lower())
+
+
+def _install(packages: Packages, wanted: Requirement) -> None:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        packages.install([wanted])
+        return
+
+    def install() -> None:
+        try:
+            packages.install([wanted])
+        except PluginError as error:
+            logger.error(f"{wanted} was not installed. {error}")
+        finally:
+            _under_way.discard(wanted.name)
+
+    if wanted.name not in _under_way:
+        _under_way.add(wanted.name)
+        threading.Thread(target=install, daemon=True).start()
+    raise MethodError(f"The package {wanted.name} is being installed. It may take a minute.")

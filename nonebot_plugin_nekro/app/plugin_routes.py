@@ -1,0 +1,180 @@
+"""Serves plugins' routes and webhooks. Each request looks its plugin up, so reloads just work."""
+
+import hmac
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any
+from urllib.parse import parse_qsl
+from weakref import WeakKeyDictionary
+
+from fastapi import FastAPI, HTTPException
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Match, NoMatchFound
+from starlette.types import Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from ..api.schemas import AgentCtx, WebhookRequest
+from ..config import GLOBAL, Config
+from ..plugins.calling import within
+from ..plugins.plugin import NekroPlugin
+from ..plugins.registry import Registry
+
+ROUTES = "/plugins/"
+WEBHOOKS = "/api/webhook/"
+MAX_WEBHOOK_BYTES = 2**20
+MAX_AT_ONCE = 64
+NEEDS_TOKEN = "Send NEKRO_PLUGIN_TOKEN as 'Authorization: Bearer TOKEN' or as ?token=TOKEN."
+
+Credential = Callable[[HTTPConnection], Awaitable[bool]]
+
+
+class PluginRoutes(BaseRoute):
+    def __init__(self, config: Config, registry: Registry) -> None:
+        self.credentials: list[Credential] = [self._has_token]
+        """A request to anything that is not public must satisfy one of these."""
+        self._config = config
+        self._registry = registry
+        self._apps: WeakKeyDictionary[NekroPlugin, dict[bool, FastAPI]] = WeakKeyDictionary()
+        self._hooks_running = 0
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        # Only what a plugin owns, because other NoneBot plugins may serve neighbouring paths.
+        return (Match.FULL if self._owners(scope) else Match.NONE), {}
+
+    def url_path_for(self, name: str, /, **path_params: Any) -> Any:
+        raise NoMatchFound(name, path_params)
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        owners = self._owners(scope)
+        try:
+            if _path(scope).startswith(ROUTES) and owners:
+                await self._route(owners[0], scope, receive, send)
+                return
+            response = await self._webhook(owners, Request(scope, receive))
+        except HTTPException as refusal:
+            if scope["type"] == "websocket":
+                await WebSocketClose(1008)(scope, receive, send)
+                return
+            response = JSONResponse({"detail": refusal.detail}, refusal.status_code)
+        await response(scope, receive, send)
+
+    def _owners(self, scope: Scope) -> list[NekroPlugin]:
+        path, plugins = _path(scope), self._registry.plugins
+        if path.startswith(ROUTES):
+            plugin = plugins.get(path.removeprefix(ROUTES).partition("/")[0])
+            return [plugin] if plugin and plugin.routers and plugin.is_enabled else []
+        if path.startswith(WEBHOOKS) and scope["type"] == "http":
+            name = _endpoint(scope)
+            return [each for each in plugins.values() if name in each.webhooks and each.is_enabled]
+        return []
+
+    async def _route(self, plugin: NekroPlugin, scope: Scope, receive: Receive, send: Send) -> None:
+        trusted = await self._is_trusted(HTTPConnection(scope))
+        if not (trusted or any(router.public for router in plugin.routers)):
+            raise HTTPException(401, NEEDS_TOKEN)
+        await self._require_running(plugin)
+        started = False
+
+        async def watch(message: Message) -> None:
+            nonlocal started
+            started = True
+            await send(message)
+
+        try:
+            apps = self._apps.get(plugin) or self._apps.setdefault(plugin, _build(plugin))
+            public = any(r.matches(dict(scope))[0] is Match.FULL for r in apps[False].routes)
+            if trusted or public:
+                await apps[trusted](scope, receive, watch)
+                return
+        except (Exception, SystemExit) as error:
+            self._registry.blame(plugin, "A route", error)
+            if started:
+                return
+            raise HTTPException(500, "The plugin failed. The log says why.") from None
+        raise HTTPException(401, NEEDS_TOKEN)
+
+    async def _webhook(self, owners: list[NekroPlugin], request: Request) -> Response:
+        name = _endpoint(request.scope)
+        if request.method != "POST":
+            raise HTTPException(405, "A webhook takes POST.")
+        if not await self._is_trusted(request):
+            owners = [plugin for plugin in owners if plugin.webhooks[name].public]
+        if not owners:
+            raise HTTPException(401, NEEDS_TOKEN)
+        raw = await _read(request)
+        payload = WebhookRequest(dict(request.headers), _decode(raw, request), raw)
+        if self._hooks_running >= MAX_AT_ONCE:
+            raise HTTPException(429, "Too many webhook calls are running.")
+        context, failed = AgentCtx("", "", "", "", "", webhook_request=payload), False
+        self._hooks_running += 1
+        try:
+            for plugin in owners:
+                await self._require_running(plugin)
+                func = plugin.webhooks[name].func
+                try:
+                    await within(self._config.settings.plugin_timeout, func, context)
+                except HTTPException:
+                    raise
+                except Exception as error:
+                    failed = bool(self._registry.blame(plugin, func, error))
+        finally:
+            self._hooks_running -= 1
+        if failed:
+            raise HTTPException(500, "The plugin failed. The log says why.")
+        return JSONResponse({"ok": True})
+
+    async def _require_running(self, plugin: NekroPlugin) -> None:
+        if not (self._registry.open and plugin in await self._registry.ready(GLOBAL)):
+            raise HTTPException(503, "The plugin has not started.")
+
+    async def _is_trusted(self, connection: HTTPConnection) -> bool:
+        for credential in self.credentials:
+            if await credential(connection):
+                return True
+        return False
+
+    async def _has_token(self, connection: HTTPConnection) -> bool:
+        token = self._config.settings.plugin_token
+        scheme, _, bearer = connection.headers.get("authorization", "").partition(" ")
+        given = [connection.query_params.get("token", "")]
+        if scheme.lower() == "bearer":
+            given.append(bearer.strip())
+        expected = token.get_secret_value().encode() if token else b""
+        return bool(expected) and any(hmac.compare_digest(g.encode(), expected) for g in given)
+
+
+def _build(plugin: NekroPlugin) -> dict[bool, FastAPI]:
+    """One app for trusted requests, and one that has only the public routes."""
+    apps = {trusted: FastAPI(openapi_url=None) for trusted in (True, False)}
+    for entry in plugin.routers:
+        router = entry.func()
+        for trusted in (True, False) if entry.public else (True,):
+            apps[trusted].include_router(router, prefix=ROUTES + plugin.key)
+    return apps
+
+
+def _path(scope: Scope) -> str:
+    return str(scope["path"]).removeprefix(scope.get("root_path", ""))
+
+
+def _endpoint(scope: Scope) -> str:
+    return _path(scope).removeprefix(WEBHOOKS).strip("/")
+
+
+async def _read(request: Request) -> bytes:
+    raw = bytearray()
+    async for chunk in request.stream():
+        raw += chunk
+        if len(raw) > MAX_WEBHOOK_BYTES:
+            raise HTTPException(413, f"The body may have {MAX_WEBHOOK_BYTES} bytes.")
+    return bytes(raw)
+
+
+def _decode(raw: bytes, request: Request) -> Any:
+    try:
+        return json.loads(raw or b"{}")
+    except (ValueError, RecursionError) as error:
+        if "form-urlencoded" in request.headers.get("content-type", "") and raw[:1] not in b"{[":
+            return dict(parse_qsl(raw.decode(errors="replace")))
+        raise HTTPException(400, f"The body is not valid JSON: {error}") from None

@@ -1,0 +1,149 @@
+"""The prompt's list of methods: in full while that fits the budget, and then ever shorter."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..chat.events import Role
+from ..errors import MethodError
+from .grant import current_grant
+from .methods import OPEN, SandboxMethod, SandboxMethodType
+
+BUILT_IN_CHARS = 3300
+OPENED_CHARS = 8000
+SAMPLE_NAMES = 8
+ONLY = {Role.ADMIN: "Admins only.", Role.OWNER: "Owner only."}
+
+
+class Catalogue(NamedTuple):
+    full: str
+    summarised: str
+
+
+def entry(method: SandboxMethod) -> str:
+    """It does not depend on who asks, so that the prompt's prefix stays the same."""
+    notes = [ONLY.get(method.role, ""), "Asks for approval by itself." if method.confirm else ""]
+    return " ".join([method.manual, *filter(None, notes)])
+
+
+def _clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def _signed(method: SandboxMethod) -> str:
+    head = method.usage if len(method.usage) <= 160 else method.call_name
+    return f"{head}: {_clipped(method.summary, 100)}"
+
+
+_LINES: list[Callable[[SandboxMethod], str]] = [
+    entry,
+    _signed,
+    lambda method: f"{method.call_name}: {_clipped(method.summary, 70)}",
+    lambda method: f"{method.call_name}: {_clipped(method.summary, 30)}",
+]
+
+
+@dataclass
+class _Group:
+    """The methods of one plugin or one MCP server, which are shortened together."""
+
+    title: str
+    methods: list[SandboxMethod]
+    pinned: bool
+    built_in: bool
+    level: int = -1
+    named: int = 0
+    text: str = ""
+
+    def shorten(self) -> None:
+        self.level += 1
+        if self.level < len(_LINES):
+            self.named = len(self.methods)
+            self.text = "\n".join(map(_LINES[self.level], self.methods))
+            return
+        if self.level > len(_LINES):
+            self.named = self.named * 3 // 4
+        names = [method.call_name for method in self.methods[: self.named]]
+        if rest := len(self.methods) - self.named:
+            names.append(f"{rest} more to search for")
+        self.text = f"[{self.title}] {', '.join(names)}"
+
+
+@lru_cache(64)
+def catalogue(methods: tuple[SandboxMethod, ...], budget: int) -> Catalogue:
+    groups = _grouped(methods)
+    _fit([group for group in groups if group.built_in], BUILT_IN_CHARS)
+    _fit(groups, budget)
+    summarised = "\n".join(group.text for group in groups if group.level)
+    if len(summarised) > budget:  # Hundreds of plugins: even their titles are too many.
+        summarised = summarised[:budget].rpartition("\n")[0] + "\nMore can be searched for."
+    return Catalogue("\n".join(group.text for group in groups if not group.level), summarised)
+
+
+def _fit(groups: Sequence[_Group], budget: int) -> None:
+    """Shorten the longest group, again and again. Small plugins are the last to lose detail."""
+    while sum(len(group.text) + 1 for group in groups) > budget:
+        flexible = [group for group in groups if group.named and not group.pinned]
+        if not flexible:
+            return
+        max(flexible, key=lambda group: len(group.text)).shorten()
+
+
+def _grouped(methods: Sequence[SandboxMethod]) -> list[_Group]:
+    groups: dict[tuple[object, str], _Group] = {}
+    for method in methods:
+        plugin = method.plugin
+        server = method.call_name.partition("__")[0] if "__" in method.call_name else ""
+        if (plugin, server) not in groups:
+            title = server or (_clipped(plugin.sleep_brief or plugin.name, 80) if plugin else "")
+            own = plugin is not None and not server
+            pinned = bool(own and plugin and plugin.allow_sleep is False)
+            built_in = bool(own and plugin and plugin.is_builtin)
+            groups[plugin, server] = _Group(title, [], pinned, built_in)
+        groups[plugin, server].methods.append(method)
+    for group in groups.values():
+        group.shorten()
+    return list(groups.values())
+
+
+def _search(methods: Mapping[str, SandboxMethod], query: str) -> list[SandboxMethod]:
+    if query in methods:
+        return [methods[query]]
+    words = set(re.findall(r"[^\W_]+", query.casefold()))
+
+    def score(method: SandboxMethod) -> int:
+        name, plugin = method.call_name.casefold(), method.plugin
+        about = f"{method.manual} {plugin and (plugin.name, plugin.sleep_brief)}".casefold()
+        return sum(2 * (word in name) + (word in about) for word in words)
+
+    scores = {method: score(method) for method in methods.values() if method is not OPENER}
+    best = max(scores.values(), default=0)
+    close = [method for method, points in scores.items() if points and points * 3 >= best * 2]
+    return sorted(close, key=lambda method: -scores[method])
+
+
+async def open_methods(ctx: object, *queries: str | list[str]) -> str:
+    grant = current_grant()
+    assert grant
+    asked = [str(q)[:200] for each in queries for q in (each if isinstance(each, list) else [each])]
+    if not asked:
+        raise MethodError(f"Give names or search words, as in {OPEN}('name').")
+    results = {query: _search(grant.methods, query) for query in asked[:20]}
+    lines = [f"No method matches {query!r}." for query, found in results.items() if not found]
+    opened = dict.fromkeys(method for found in results.values() for method in found[:SAMPLE_NAMES])
+    room, others = OPENED_CHARS, []
+    for method in opened:
+        if room > 0:
+            lines.append(entry(method))
+            room -= len(lines[-1])
+        else:
+            others.append(method)
+    others += [method for found in results.values() for method in found if method not in opened]
+    if others:
+        lines.append(_clipped("Not opened: " + ", ".join(m.call_name for m in others), 2000))
+    return "\n".join(lines)
+
+
+OPENER = SandboxMethod(SandboxMethodType.MULTIMODAL_AGENT, "Open methods", "", open_methods)

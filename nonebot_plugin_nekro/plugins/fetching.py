@@ -1,0 +1,95 @@
+"""Gets a plugin's files from a folder, a zip or a git URL."""
+
+import asyncio
+import io
+import os
+import re
+import shutil
+import stat
+import subprocess
+import zipfile
+from pathlib import Path
+
+from .. import net
+from ..errors import MethodError, PluginError
+
+MAX_BYTES = 200 * 2**20
+MAX_FILES = 10_000
+GIT_SECONDS = 300
+_IGNORED = shutil.ignore_patterns(".git", ".venv", "venv", "__pycache__", "node_modules")
+
+
+def is_remote(source: str) -> bool:
+    return bool(re.match(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:", source))
+
+
+async def fetch(source: str, folder: Path) -> Path:
+    """Put it into `folder`, and return its path there."""
+    name = re.split(r"[/\\:]", source.rstrip("/\\"))[-1]
+    target = folder / (re.sub(r"[^\w.-]", "_", re.sub(r"(?i)\.(git|zip)$", "", name)).strip("._") or "plugin")
+    try:
+        if not is_remote(source):
+            await asyncio.to_thread(_copy, Path(source), target)
+        elif name.lower().endswith(".zip"):
+            data = await net.download(source, MAX_BYTES)
+            await asyncio.to_thread(_unzip, io.BytesIO(data), target)
+        else:
+            await asyncio.to_thread(_clone, source, target)
+    except (OSError, MethodError) as error:
+        raise PluginError(f"{name} cannot be fetched: {error}") from None
+    return target
+
+
+def delete(path: Path) -> None:
+    if not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    if os.name == "nt":  # Git's files are read-only, which stops their removal there.
+        for file in path.rglob("*"):
+            file.chmod(stat.S_IWRITE)
+    shutil.rmtree(path)
+
+
+def _copy(source: Path, target: Path) -> None:
+    if not source.exists():
+        raise PluginError(f"There is no {source}.")
+    if source.is_dir():
+        if target.is_relative_to(source):
+            raise PluginError(f"{source} holds the bot's data. Name the plugin's own folder.")
+        shutil.copytree(source, target, ignore=_IGNORED)
+    elif source.suffix == ".py":
+        shutil.copyfile(source, target)
+    else:
+        _unzip(source, target)
+
+
+def _unzip(source: Path | io.BytesIO, target: Path) -> None:
+    try:
+        with zipfile.ZipFile(source) as archive:
+            members = archive.infolist()
+            if len(members) > MAX_FILES or sum(each.file_size for each in members) > MAX_BYTES:
+                raise PluginError(f"A zip may hold {MAX_FILES} files and {MAX_BYTES >> 20} MB.")
+            target.mkdir()
+            archive.extractall(target)
+    except (zipfile.BadZipFile, RuntimeError) as error:
+        raise PluginError(f"It is not a folder, a .py file or a sound zip: {error}.") from None
+
+
+def _clone(url: str, target: Path) -> None:
+    if not shutil.which("git"):
+        raise PluginError("git is not installed. Install it, or download the plugin as a zip.")
+    try:
+        done = subprocess.run(
+            ["git", "clone", "--quiet", "--depth=1", "--", url, str(target)],
+            env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=GIT_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise PluginError(f"git took over {GIT_SECONDS} s. Download it as a zip.") from None
+    if done.returncode:
+        raise PluginError(f"git failed: {' '.join(done.stderr.split())[-400:]}")
+    delete(target / ".git")

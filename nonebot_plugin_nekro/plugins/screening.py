@@ -1,0 +1,116 @@
+"""Shows each message to the plugins that asked, before it is stored or answered."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from enum import IntEnum, StrEnum
+
+from ..chat import triggers
+from ..chat.chats import Chat
+from ..chat.events import Event, Kind
+from ..chat.outcomes import Outcome, Trigger
+from .grant import current_grant
+from .plugin import Hook
+from .registry import Registry
+
+HOOKS: dict[Kind, Hook] = {
+    Kind.MESSAGE: "user_message",
+    Kind.SYSTEM: "system_message",
+    Kind.NOTICE: "system_message",
+}
+# A hook may speak, so it hears nothing that the bot must not answer.
+UNHEARD = {Outcome.CHAT_OFF, Outcome.BLOCKED, Outcome.OBSERVING, Outcome.FROM_BOT, Outcome.TOO_OLD}
+
+_in_system_hook = ContextVar("nekro_in_system_hook", default=False)
+
+
+class MsgSignal(IntEnum):
+    FORCE_TRIGGER = -1
+    CONTINUE = 0
+    BLOCK_TRIGGER = 1
+    """It is stored, but starts no turn."""
+    BLOCK_ALL = 2
+    """It is not stored either."""
+
+
+class ChatType(StrEnum):
+    GROUP = "group"
+    PRIVATE = "private"
+
+
+@dataclass
+class ChatMessage:
+    message_id: str
+    sender_id: str
+    sender_name: str
+    sender_nickname: str
+    adapter_key: str
+    platform_userid: str
+    is_tome: int
+    chat_key: str
+    chat_type: ChatType
+    content_text: str
+    """A hook may change it."""
+    send_timestamp: int
+
+
+class Screening:
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+
+    async def __call__(
+        self, chat: Chat, event: Event, verdict: Trigger | Outcome
+    ) -> Trigger | Outcome:
+        if event.kind is Kind.SYSTEM and (grant := current_grant()):
+            role = min(event.sender.role, grant.asker_in(chat.key).role)
+            event.sender = replace(event.sender, role=role)
+        hook = HOOKS.get(event.kind)
+        if not (hook and self._registry.has(hook)) or verdict in UNHEARD or _in_system_hook.get():
+            return verdict
+        if triggers.is_stale(event, chat.settings):
+            return verdict
+        signals = await self._ask(hook, chat, event)
+        if MsgSignal.BLOCK_ALL in signals:
+            return Outcome.PLUGIN_DROPPED
+        if MsgSignal.FORCE_TRIGGER in signals:
+            forced = Trigger.FORCED if event.kind is Kind.MESSAGE else Trigger.PLUGIN
+            stands = verdict is Outcome.TOO_LONG or (
+                isinstance(verdict, Trigger) and verdict.addressed
+            )
+            return verdict if stands else forced
+        if MsgSignal.BLOCK_TRIGGER in signals and isinstance(verdict, Trigger):
+            return Outcome.PLUGIN_HELD
+        return verdict
+
+    async def _ask(self, hook: Hook, chat: Chat, event: Event) -> list[MsgSignal]:
+        registry, results = self._registry, []
+        context = registry.home.context(chat, event.sender)
+        message = _message(event) if hook == "user_message" else event.text
+        if event.kind is Kind.NOTICE:
+            message = f"{event.sender.name or event.sender.id} {event.text}"
+        # A system hook that pushes an event must not be called for its own event.
+        token = _in_system_hook.set(hook == "system_message")
+        try:
+            for plugin in await registry.ready(chat.key, hook):
+                results += await registry.fire(plugin, hook, context, message)
+        finally:
+            _in_system_hook.reset(token)
+        if isinstance(message, ChatMessage):
+            event.text = str(message.content_text)
+        return [result for result in results if isinstance(result, MsgSignal)]
+
+
+def _message(event: Event) -> ChatMessage:
+    address, sender = event.address, event.sender
+    return ChatMessage(
+        message_id=event.message_id,
+        sender_id=sender.id,
+        sender_name=sender.name,
+        sender_nickname=sender.name,
+        adapter_key=address.platform,
+        platform_userid=sender.id,
+        is_tome=int(event.to_me or address.private),
+        chat_key=address.key,
+        chat_type=ChatType.PRIVATE if address.private else ChatType.GROUP,
+        content_text=event.text,
+        send_timestamp=int(event.time),
+    )

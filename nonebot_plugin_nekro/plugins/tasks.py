@@ -1,0 +1,211 @@
+"""Plugins' long-running work, which goes on while the chat does. It ends with the process."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from contextlib import aclosing, nullcontext
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Self
+
+from ..chat.inbox import Inbox
+from ..errors import MethodError, PluginError
+from ..jobs import Jobs
+from .calling import invoke
+from .grant import current_grant
+from .plugin import NekroPlugin
+from .registry import Registry
+
+RUNNING_PER_CHAT = 10
+RUNNING_PER_PLUGIN = 100
+ENDED_KEPT = 200
+UNREAD_KEPT = 100
+ENDING_SECONDS = 5
+
+
+class TaskSignal(StrEnum):
+    PROGRESS = "progress"
+    SUCCESS = "success"
+    FAIL = "fail"
+    CANCEL = "cancel"
+
+
+@dataclass(frozen=True)
+class TaskCtl:
+    """What a task yields. Anything but progress ends it."""
+
+    signal: TaskSignal
+    message: str = ""
+    data: Any = None
+    progress: float | None = None
+
+    @property
+    def is_terminal(self) -> bool:
+        return self.signal is not TaskSignal.PROGRESS
+
+    @classmethod
+    def report_progress(cls, message: str = "", percent: float | None = None) -> Self:
+        return cls(TaskSignal.PROGRESS, message, progress=percent)
+
+    @classmethod
+    def success(cls, message: str = "", data: Any = None) -> Self:
+        return cls(TaskSignal.SUCCESS, message, data, 100)
+
+    @classmethod
+    def fail(cls, message: str = "", error: object = None) -> Self:
+        return cls(TaskSignal.FAIL, message, error)
+
+    @classmethod
+    def cancel(cls, message: str = "") -> Self:
+        return cls(TaskSignal.CANCEL, message)
+
+
+class AsyncTaskHandle:
+    def __init__(self, task_id: str, chat_key: str, plugin: NekroPlugin, inbox: Inbox) -> None:
+        self.task_id = task_id
+        self.chat_key = chat_key
+        self.plugin = plugin
+        self.state = TaskCtl.report_progress()
+        self.is_cancelled = False
+        self.job: asyncio.Task[None] | None = None
+        # The task keeps the reach and the authority of the turn that started it.
+        self.grant = current_grant()
+        self._inbox = inbox
+        self._unread: dict[str, Any] = {}
+        self._news = asyncio.Event()
+
+    async def wait(self, key: str, timeout: float | None = None) -> Any:
+        """The data of `notify(key)`, also if that came first. Raises `TimeoutError`."""
+        async with asyncio.timeout(timeout):
+            while key not in self._unread:
+                self._news.clear()
+                await self._news.wait()
+        return self._unread.pop(key)
+
+    def notify(self, key: str, data: Any = None) -> bool:
+        if self.state.is_terminal or self.job is None or len(self._unread) >= UNREAD_KEPT:
+            return False
+        self._unread[key] = data
+        self.job.get_loop().call_soon_threadsafe(self._news.set)  # Sync methods run in threads.
+        return True
+
+    async def notify_agent(self, message: str, trigger: bool = True) -> bool:
+        sender = self.grant.asker_in(self.chat_key) if self.grant else None
+        await self._inbox.push(self.chat_key, message, wake=trigger, sender=sender)
+        return True
+
+
+class Tasks:
+    def __init__(self, registry: Registry, inbox: Inbox) -> None:
+        self.handles: dict[tuple[str, str], AsyncTaskHandle] = {}
+        self._registry = registry
+        self._inbox = inbox
+        self._jobs = Jobs()
+
+    async def start(
+        self,
+        task_type: str,
+        task_id: str,
+        chat_key: str,
+        plugin: NekroPlugin,
+        *args: Any,
+        on_terminal: Callable[[TaskCtl], Any] | None = None,
+        **kwargs: Any,
+    ) -> AsyncTaskHandle:
+        if grant := current_grant():
+            grant.check_chat(chat_key)
+        if not inspect.isasyncgenfunction(plugin.tasks.get(task_type)):
+            raise PluginError(f"{plugin.key} has no async generator mounted as {task_type!r}.")
+        self._make_room(task_type, task_id, chat_key, plugin)
+        handle = AsyncTaskHandle(task_id, chat_key, plugin, self._inbox)
+        steps = plugin.tasks[task_type](handle, *args, **kwargs)
+        self.handles[task_type, task_id] = handle
+        handle.job = self._jobs.spawn(self._run(task_type, handle, steps, on_terminal))
+        await asyncio.sleep(0)  # A job cancelled before its first step would never report.
+        return handle
+
+    def get_handle(self, task_type: str, task_id: str) -> AsyncTaskHandle | None:
+        """While it runs."""
+        handle = self.handles.get((task_type, task_id))
+        return handle if handle and not handle.state.is_terminal else None
+
+    def get_state(self, task_type: str, task_id: str) -> TaskCtl | None:
+        """The last thing it yielded, also after its end."""
+        handle = self.handles.get((task_type, task_id))
+        return handle.state if handle else None
+
+    def is_running(self, task_type: str, task_id: str) -> bool:
+        return self.get_handle(task_type, task_id) is not None
+
+    async def cancel(self, task_type: str, task_id: str) -> bool:
+        if (handle := self.get_handle(task_type, task_id)) is None:
+            return False
+        if grant := current_grant():
+            grant.check_chat(handle.chat_key)
+        await _cancel([handle])
+        return True
+
+    async def cancel_all(self, unwanted: Callable[[AsyncTaskHandle], bool]) -> None:
+        await _cancel([handle for handle in self._running() if unwanted(handle)])
+
+    async def wait(self) -> None:
+        await self._jobs.wait()
+
+    def _running(self) -> list[AsyncTaskHandle]:
+        return [handle for handle in self.handles.values() if not handle.state.is_terminal]
+
+    def _make_room(self, task_type: str, task_id: str, chat_key: str, plugin: NekroPlugin) -> None:
+        if self.is_running(task_type, task_id):
+            raise MethodError(f"The task {task_id!r} is already running.")
+        own = [handle.chat_key for handle in self._running() if handle.plugin is plugin]
+        if len(own) >= RUNNING_PER_PLUGIN or own.count(chat_key) >= RUNNING_PER_CHAT:
+            raise MethodError("Too many tasks are running. Wait until one has ended.")
+        ended = [key for key, handle in self.handles.items() if handle.state.is_terminal]
+        for key in ended[:-ENDED_KEPT]:
+            del self.handles[key]
+
+    async def _run(
+        self,
+        task_type: str,
+        handle: AsyncTaskHandle,
+        steps: Any,
+        on_terminal: Callable[[TaskCtl], Any] | None,
+    ) -> None:
+        with handle.grant.applied() if handle.grant else nullcontext():
+            try:
+                handle.state = await invoke(_follow, handle, steps)
+            except asyncio.CancelledError:
+                handle.state = TaskCtl.cancel()
+            except Exception as error:
+                problem = self._registry.blame(handle.plugin, f"The task {task_type}", error)
+                handle.state = TaskCtl.fail(problem, error)
+                if on_terminal is None:  # Nobody else would tell those who wait for it.
+                    await handle.notify_agent(problem)
+            try:
+                # On the loop, because such callbacks commonly create a task.
+                if on_terminal and inspect.isawaitable(pending := on_terminal(handle.state)):
+                    await pending
+            except (Exception, SystemExit) as error:
+                self._registry.blame(handle.plugin, on_terminal, error)
+
+
+async def _follow(handle: AsyncTaskHandle, steps: Any) -> TaskCtl:
+    async with aclosing(steps):
+        async for step in steps:
+            if not isinstance(step, TaskCtl):
+                raise PluginError(f"A task yields TaskCtl, not {type(step).__name__}.")
+            if step.is_terminal:
+                return step
+            handle.state = step
+            await asyncio.sleep(0)  # A task that only yields must not hold up the loop.
+    return TaskCtl.cancel() if handle.is_cancelled else TaskCtl.success()
+
+
+async def _cancel(handles: list[AsyncTaskHandle]) -> None:
+    for handle in handles:
+        handle.is_cancelled = True
+    jobs = [handle.job for handle in handles if handle.job]
+    for job in jobs:
+        job.cancel()
+    if jobs:
+        await asyncio.wait(jobs, timeout=ENDING_SECONDS)
