@@ -5,8 +5,45 @@ from ..errors import MethodError
 from . import message
 from .core import logger
 from .i18n import i18n_text
-from .plugin import Arg, AsyncTaskHandle, CmdCtl, CommandExecutionContext, CommandPermission, ConfigBase, ExtraField, NekroPlugin, SandboxMethod, SandboxMethodType, TaskCtl, dynamic_import_pkg, task
+from .plugin import (
+    Arg,
+    AsyncTaskHandle,
+    CmdCtl,
+    CommandExecutionContext,
+    CommandPermission,
+    ConfigBase,
+    ExtraField,
+    NekroPlugin,
+    SandboxMethod,
+    SandboxMethodType,
+    TaskCtl,
+    dynamic_import_pkg,
+    task,
+)
 from .schemas import AgentCtx, WebhookRequest
 from .signal import ChatMessage, MsgSignal
 
-__all__ = ['AgentCtx', 'Arg', 'AsyncTaskHandle', 'ChatMessage', 'CmdCtl', 'CommandExecutionContext', 'CommandPermission', 'ConfigBase', 'ExtraField', 'MethodError', 'MsgSignal', 'NekroPlugin', 'Role', 'SandboxMethod', 'SandboxMethodType', 'TaskCtl', 'WebhookRequest', 'dynamic_import_pkg', 'i18n_text', 'logger', 'message', 'task']
+__all__ = [
+    "AgentCtx",
+    "Arg",
+    "AsyncTaskHandle",
+    "ChatMessage",
+    "CmdCtl",
+    "CommandExecutionContext",
+    "CommandPermission",
+    "ConfigBase",
+    "ExtraField",
+    "MethodError",
+    "MsgSignal",
+    "NekroPlugin",
+    "Role",
+    "SandboxMethod",
+    "SandboxMethodType",
+    "TaskCtl",
+    "WebhookRequest",
+    "dynamic_import_pkg",
+    "i18n_text",
+    "logger",
+    "message",
+    "task",
+]

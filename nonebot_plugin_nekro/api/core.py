@@ -37,9 +37,7 @@ class _Settings:
     @property
     def MODEL_GROUPS(self) -> dict[str, ModelConfigGroup]:
         return {
-            name: ModelConfigGroup(
-                each.model, each.base_url, each.api_key.get_secret_value()
-            )
+            name: ModelConfigGroup(each.model, each.base_url, each.api_key.get_secret_value())
             for name, each in self._config.settings.endpoints.items()
         }
 

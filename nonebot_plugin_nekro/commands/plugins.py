@@ -44,7 +44,9 @@ class PluginCommands:
         self._running: Counter[str] = Counter()
 
     def verbs(self) -> list[Verb]:
-        about = Phrase("list them; on NAME, off NAME, reload", "列出插件；开启 名字、关闭 名字、重载")
+        about = Phrase(
+            "list them; on NAME, off NAME, reload", "列出插件；开启 名字、关闭 名字、重载"
+        )
         return [Verb(Phrase("plugins", "插件"), about, self._plugins)]
 
     def offered(self, chat_key: str) -> dict[str, Verb]:

@@ -26,7 +26,9 @@ def is_remote(source: str) -> bool:
 async def fetch(source: str, folder: Path) -> Path:
     """Put it into `folder`, and return its path there."""
     name = re.split(r"[/\\:]", source.rstrip("/\\"))[-1]
-    target = folder / (re.sub(r"[^\w.-]", "_", re.sub(r"(?i)\.(git|zip)$", "", name)).strip("._") or "plugin")
+    target = folder / (
+        re.sub(r"[^\w.-]", "_", re.sub(r"(?i)\.(git|zip)$", "", name)).strip("._") or "plugin"
+    )
     try:
         if not is_remote(source):
             await asyncio.to_thread(_copy, Path(source), target)

@@ -48,7 +48,9 @@ class Manager:
         loaded = [self._describe(plugin, scope) for plugin in self._registry.plugins.values()]
         nothing = Phrase("", "")
         failed = [
-            PluginInfo("", Phrase(name, name), nothing, "", str(origin), False, [], False, [problem])
+            PluginInfo(
+                "", Phrase(name, name), nothing, "", str(origin), False, [], False, [problem]
+            )
             for origin, problem in self._library.failures.items()
             if origin not in self._library.loaded and (name := str(getattr(origin, "name", origin)))
         ]

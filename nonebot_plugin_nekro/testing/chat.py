@@ -17,7 +17,9 @@ OWNER = Sender("1004", "Olive", Role.OWNER)
 
 
 class FakeChat:
-    def __init__(self, app: App, platform: LocalPlatform, channel: str, private: bool, model: ScriptedModel) -> None:
+    def __init__(
+        self, app: App, platform: LocalPlatform, channel: str, private: bool, model: ScriptedModel
+    ) -> None:
         self.key = f"{platform.name}-{channel}"
         self.sent: list[Outgoing] = []
         self._app = app

@@ -84,7 +84,9 @@ def new(path: Path, author: str) -> None:
             (path / name).write_text(Template(text).substitute(values), "utf-8")
         except OSError as error:
             raise click.ClickException(f"{path} cannot be written: {error.strerror}.") from None
-    click.echo(f"Wrote {author}.{module}. With pytest-asyncio installed, run: pytest {path / 'tests'}")
+    click.echo(
+        f"Wrote {author}.{module}. With pytest-asyncio installed, run: pytest {path / 'tests'}"
+    )
 
 
 @command.command()
