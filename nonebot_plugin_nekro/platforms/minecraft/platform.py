@@ -1,0 +1,133 @@
+"""Connects the servers, whichever side dials."""
+
+import hmac
+import math
+from collections.abc import AsyncIterator
+from functools import partial
+from urllib.parse import quote, unquote_plus
+
+from fastapi import WebSocket
+from nonebot import logger
+from websockets import ConnectionClosed, InvalidStatus
+from websockets.asyncio.client import connect
+
+from ...chat.events import Address
+from ...chat.platform import Abilities, Outgoing
+from ...chat.rates import Rates
+from ...errors import SendFailed
+from ...text import Phrase
+from ..connection import Refused
+from ..discovery import Host
+from ..own import OwnPlatform
+from ..recent import Recent
+from . import components
+from .events import NAME, Report, translate
+from .server import Server
+
+PATH = "/nekro/minecraft"
+POLICY_VIOLATION = 1008
+
+REJECTED = Phrase(
+    "QueQiao turned the bot away. NEKRO_MINECRAFT_NAME and NEKRO_MINECRAFT_TOKEN must equal its "
+    "server_name and access_token.",
+    "鹊桥拒绝了连接。NEKRO_MINECRAFT_NAME 和 NEKRO_MINECRAFT_TOKEN 必须与其 server_name、"
+    "access_token 一致。",
+)
+NO_TOKEN = Phrase(
+    "It has no url, so it needs a token with which to dial the bot.",
+    "未填写 url 时必须设置 token，供鹊桥连接时验证。",
+)
+AWAITED = Phrase(f"QueQiao is expected to dial {PATH}.", f"正在等待鹊桥连接 {PATH}。")
+
+
+class Minecraft(OwnPlatform):
+    name, title = NAME, "Minecraft"
+    abilities = Abilities(max_text=components.MAX_CHARS, notes="Game chat shows few lines.")
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        configured = host.config.settings.all_minecraft_servers
+        self.servers = {name: Server(name, each, self._hear) for name, each in configured.items()}
+        self.positions: Recent[tuple[str, str], str] = Recent(1000)
+        """Where each player last was, by server and id."""
+        self._refusals = Rates()
+        if not all(each.url for each in configured.values()):
+            host.web.add_api_websocket_route(PATH, self._accept)
+
+    async def start(self) -> None:
+        for server in self.servers.values():
+            connection = self.connection(server.name)
+            if server.settings.url:
+                connection.keep(partial(self._dial, server))
+            elif server.settings.token:
+                connection.down(AWAITED)
+            else:
+                connection.down(NO_TOKEN, urgent=True)
+
+    def server(self, name: str) -> Server:
+        if name not in self.servers:
+            raise SendFailed(f"No Minecraft server named {name!r} is configured.")
+        return self.servers[name]
+
+    async def send(self, to: Address, message: Outgoing) -> str:
+        await self.server(to.channel).call("send_msg", message=components.plain(message.plain_text))
+        self.connection(to.channel).spoke()
+        return ""
+
+    def _hear(self, server: str, report: Report) -> None:
+        player = report.player
+        if player.x is not None and player.y is not None and player.z is not None:
+            place = " ".join(str(math.floor(each)) for each in (player.x, player.y, player.z))
+            self.positions[server, player.id] = place
+        if event := translate(report, server, self.host.config.of(f"{NAME}-{server}").persona):
+            self.publish(event)
+
+    async def _dial(self, server: Server) -> None:
+        headers = {"x-self-name": quote(server.name), "x-client-origin": "nonebot"}
+        if token := server.settings.token.get_secret_value():
+            headers["Authorization"] = f"Bearer {token}"
+        try:
+            async with connect(server.settings.url, additional_headers=headers, proxy=None) as line:
+                self.connection(server.name).up()
+                await server.serve(line, line.send)
+        except InvalidStatus as error:
+            if error.response.status_code in (401, 403):
+                raise Refused(REJECTED, wait=60) from None
+            raise
+        except ConnectionClosed as error:
+            if error.rcvd and error.rcvd.code == POLICY_VIOLATION:
+                raise Refused(REJECTED, wait=60) from None
+            raise
+
+    async def _accept(self, socket: WebSocket) -> None:
+        await socket.accept()
+        name = unquote_plus(socket.headers.get("x-self-name", ""))
+        if fault := self._fault(name, socket):
+            if self._refusals.allow(fault, 1, 60):
+                logger.warning(f"A Minecraft server named {name[:60]!r} was turned away: {fault}.")
+            await socket.close(POLICY_VIOLATION, fault)
+            return
+        self.connection(name).up()
+        try:
+            await self.servers[name].serve(_frames(socket), socket.send_text)
+        finally:
+            self.connection(name).down(AWAITED)
+
+    def _fault(self, name: str, socket: WebSocket) -> str:
+        server = self.servers.get(name)
+        if (
+            server is None
+            or server.settings.url
+            or socket.headers.get("x-client-origin") == "nonebot"
+        ):
+            return "its server_name is not one that the bot waits for"
+        token = server.settings.token.get_secret_value()
+        shown = socket.headers.get("authorization", "").encode("latin-1")
+        if not (token and hmac.compare_digest(shown, f"Bearer {token}".encode())):
+            return "its access_token is wrong"
+        return "a server of that name is connected already" if server.connected else ""
+
+
+async def _frames(socket: WebSocket) -> AsyncIterator[str | bytes]:
+    while (message := await socket.receive())["type"] == "websocket.receive":
+        yield message.get("text") or message.get("bytes") or ""
