@@ -1,0 +1,139 @@
+"""Both routes' events, in neutral terms."""
+
+import base64
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ...chat.events import Address, Event, Kind, Role, Sender, typed
+from .protobuf import Fields
+
+NAME = "bilibili"
+ACCOUNT = "room"
+OPEN = "LIVE_OPEN_PLATFORM_"
+COINS_A_YUAN = 1000
+# The rank's name, and its list price for a month in yuan.
+GUARDS = {1: ("总督", 19_998), 2: ("提督", 1998), 3: ("舰长", 198)}
+
+
+@dataclass(slots=True)
+class LiveEvent(Event):
+    yuan: float = 0
+    """What the viewer paid."""
+    gift: str = ""
+    count: int = 0
+
+    def describe_gift(self) -> None:
+        worth = f"{self.yuan:g} yuan" if self.yuan else "free"
+        self.text = typed(f"gave {self.count} x {self.gift} ({worth})")
+
+
+@dataclass(frozen=True)
+class Room:
+    id: int
+    streamer: str
+    """As a sender's id."""
+
+    @property
+    def address(self) -> Address:
+        return Address(NAME, str(self.id), ACCOUNT)
+
+    def translate(self, packet: dict[str, Any]) -> list[LiveEvent]:
+        """Most kinds of packet mean nothing to us. A malformed one raises whatever it meets."""
+        command = packet["cmd"].partition(":")[0]
+        if command.startswith(OPEN):
+            return list(self._open(command.removeprefix(OPEN), packet["data"]))
+        return list(self._web(command, packet))
+
+    def _open(self, command: str, data: dict[str, Any]) -> Iterator[LiveEvent]:
+        user = data.get("user_info") or data
+        event = self._event(user.get("open_id"), user.get("uname", ""), data.get("msg_id"))
+        event.time = float(data.get("timestamp") or event.time)
+        if command == "DM":
+            yield self._danmaku(event, data["msg"], data.get("is_admin"))
+        elif command == "SEND_GIFT":
+            coins = data["price"] * data["gift_num"] if data["paid"] else 0
+            yield _gift(event, data["gift_name"], data["gift_num"], coins)
+        elif command == "SUPER_CHAT":
+            yield _super_chat(event, data["message"], data["rmb"])
+        elif command == "GUARD":
+            yield _guard(event, data["guard_level"], data["guard_num"])
+        elif command in ("LIVE_START", "LIVE_END"):
+            yield self._broadcast(event, command == "LIVE_START")
+
+    def _web(self, command: str, packet: dict[str, Any]) -> Iterator[LiveEvent]:
+        data: Any = packet.get("data")
+        if command == "DANMU_MSG":
+            meta, text, (uid, name, is_admin, *_) = packet["info"][:3]
+            event = self._event(uid, name, _danmaku_id(meta) or f"{meta[4]}:{uid}:{text}")
+            event.time = meta[4] / 1000
+            yield self._danmaku(event, text, is_admin)
+        elif command == "SEND_GIFT":
+            event = self._event(data["uid"], data["uname"], data.get("tid"))
+            coins = data["total_coin"] if data["coin_type"] == "gold" else 0
+            yield _gift(event, data["giftName"], data["num"], coins)
+        elif command == "SEND_GIFT_V2":
+            giver = Fields(base64.b64decode(data["pb"]))
+            for gift in giver.messages(10):
+                event = self._event(giver.number(1), giver.text(2), gift.text(9))
+                coins = gift.number(7) if gift.text(8) == "gold" else 0
+                yield _gift(event, gift.text(2), gift.number(3), coins)
+        elif command == "SUPER_CHAT_MESSAGE":
+            event = self._event(data["uid"], data["user_info"]["uname"], f"sc{data['id']}")
+            yield _super_chat(event, data["message"], data["price"])
+        elif command == "GUARD_BUY":
+            began = data.get("start_time")
+            event = self._event(data["uid"], data["username"], began and f"{began}:{data['uid']}")
+            yield _guard(event, data["guard_level"], data["num"])
+        elif command == "PREPARING" or (command == "LIVE" and packet.get("live_time")):
+            yield self._broadcast(self._event(0, "", packet.get("live_time")), command == "LIVE")
+
+    def _event(self, user: object, name: object, identity: object) -> LiveEvent:
+        sender = Sender(viewer_id(user), str(name))
+        return LiveEvent(self.address, Kind.NOTICE, sender, time.time(), "", str(identity or ""))
+
+    def _danmaku(self, event: LiveEvent, text: str, is_admin: object) -> LiveEvent:
+        event.kind, event.text, sender = Kind.MESSAGE, typed(text), event.sender
+        if sender.id and (is_admin or sender.id == self.streamer):
+            event.sender = Sender(sender.id, sender.name, Role.ADMIN)
+        return event
+
+    def _broadcast(self, event: LiveEvent, began: bool) -> LiveEvent:
+        event.sender = Sender(self.streamer, "the streamer")
+        event.notice = "live_start" if began else "live_end"
+        event.text = "went live" if began else "ended the stream"
+        return event
+
+
+def viewer_id(user: object) -> str:
+    """Empty for the masked uid 0. A uid is prefixed, as it could equal an owner's QQ number."""
+    text = str(user or "")
+    return (f"uid{text}" if int(text) else "") if text.isdecimal() else text
+
+
+def _danmaku_id(meta: list[Any]) -> str:
+    try:
+        return str(json.loads(meta[15]["extra"])["id_str"])
+    except (LookupError, TypeError, ValueError):
+        return ""
+
+
+def _gift(event: LiveEvent, name: str, count: int, coins: int) -> LiveEvent:
+    event.notice, event.gift, event.count = "gift", str(name), int(count)
+    event.yuan = int(coins) / COINS_A_YUAN
+    event.describe_gift()
+    return event
+
+
+def _super_chat(event: LiveEvent, text: str, yuan: float) -> LiveEvent:
+    event.notice, event.yuan = "super_chat", float(yuan)
+    event.text = typed(f"sent a super chat ({event.yuan:g} yuan): {text}")
+    return event
+
+
+def _guard(event: LiveEvent, level: int, count: int) -> LiveEvent:
+    rank, event.yuan = GUARDS[level]
+    event.notice, event.text = "guard", f"bought {int(count)} x {rank} (guard membership)"
+    return event

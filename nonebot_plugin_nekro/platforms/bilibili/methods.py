@@ -1,0 +1,62 @@
+"""What the agent can do on the stage, beyond talking and sending files."""
+
+from ...api import AgentCtx, MethodError, NekroPlugin, SandboxMethodType
+from ...config import Config
+from .events import NAME
+from .stage import Stage, VTubeStudio
+
+BOARD_CHARS = 1000
+
+
+def make_plugin(stage: Stage | None, studio: VTubeStudio | None, config: Config) -> NekroPlugin:
+    plugin = NekroPlugin(
+        name="Stage",
+        module_name="stage",
+        description="The live stream's whiteboard and Live2D model.",
+        version="1.0",
+        author="nekro",
+        url="",
+        support_adapter=[NAME],
+        is_builtin=True,
+        i18n_name={"zh-CN": "舞台", "en-US": "Stage"},
+        i18n_description={"zh-CN": "直播的白板和 Live2D 模型。"},
+        allow_sleep=False,
+    )
+    if stage:
+        _mount_board(plugin, stage, config)
+    if studio:
+        _mount_model(plugin, studio)
+    return plugin
+
+
+def _mount_board(plugin: NekroPlugin, stage: Stage, config: Config) -> None:
+    @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Write on the whiteboard")
+    async def whiteboard(ctx: AgentCtx, text: str) -> None:
+        """Replace what is on the stream's whiteboard with text. "" puts it away."""
+        if len(text) > BOARD_CHARS:
+            raise MethodError(f"The whiteboard holds {BOARD_CHARS} characters at most.")
+        stage.write(config.redact(text))
+
+    @plugin.mount_prompt_inject_method("Whiteboard")
+    async def shown(ctx: AgentCtx) -> str:
+        return stage.board_summary
+
+
+def _mount_model(plugin: NekroPlugin, studio: VTubeStudio) -> None:
+    @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Set the expression")
+    async def set_expression(ctx: AgentCtx, name: str) -> None:
+        """Wear one of your Live2D expressions until the next. "" is neutral."""
+        await studio.express(name)
+
+    @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Press a hotkey")
+    async def press_hotkey(ctx: AgentCtx, name: str) -> None:
+        """Trigger one of your Live2D hotkeys, such as an animation."""
+        await studio.press(name)
+
+    @plugin.mount_prompt_inject_method("Live2D")
+    async def repertoire(ctx: AgentCtx) -> str:
+        try:
+            expressions, hotkeys = await studio.expressions(), await studio.hotkeys()
+        except MethodError as error:
+            return str(error)
+        return f"Expressions: {list(expressions)}. Hotkeys: {list(hotkeys)}."

@@ -1,0 +1,249 @@
+"""Joins the routes, the sampler and the stage into the platform that the core sees."""
+
+import asyncio
+import time
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import httpx2
+from nonebot.adapters import Bot
+from nonebot.adapters import Event as BotEvent
+
+from ...api.runtime import services
+from ...chat.events import Address, Event, Kind, Role
+from ...chat.outcomes import Trigger
+from ...chat.platform import ALL_FILES, Abilities, AccountState, Outgoing
+from ...chat.splitting import split
+from ...chat.triggers import judge
+from ...config import Settings
+from ...errors import MethodError, SendFailed
+from ...text import Phrase
+from ..discovery import Host
+from ..own import MAX_IN_FLIGHT, OwnPlatform
+from ..recent import Recent
+from .events import ACCOUNT, NAME, OPEN, LiveEvent, Room, viewer_id
+from .feed import MALFORMED, BilibiliError, Feed
+from .open_platform import OpenPlatform
+from .sampler import Sampler
+from .stage import Stage, VTubeStudio, read_aloud
+from .web import Web
+
+ANONYMOUS = Phrase(
+    "Bilibili hides who the viewers are, so they have no roles, memory or bans of their own. Set "
+    "NEKRO_BILIBILI_COOKIE to a current login, or use the open platform.",
+    "B 站隐藏了观众身份，因此无法区分权限、记忆和屏蔽。请在 NEKRO_BILIBILI_COOKIE 中填写有效的"
+    "登录 Cookie，或改用开放平台。",
+)
+EXPIRED = Phrase(
+    "NEKRO_BILIBILI_COOKIE has expired, so no danmaku can be sent. Copy it from the browser again.",
+    "NEKRO_BILIBILI_COOKIE 已失效，无法发送弹幕。请重新从浏览器复制。",
+)
+NO_OUTLET = Phrase(
+    "No stage is open in OBS, and no login can send danmaku.",
+    "OBS 中没有打开舞台页面，也没有可发送弹幕的登录账号。",
+)
+
+
+class Bilibili(OwnPlatform):
+    name, title = NAME, "Bilibili Live"
+    abilities = Abilities(max_text=120, notes="You are on air: answer several viewers at once.")
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        settings = host.config.settings
+        self.room: Room | None = None
+        self.sampler = Sampler(lambda: self._settings, self._answered)
+        self.stage: Stage | None = None
+        self.studio: VTubeStudio | None = None
+        self._http = httpx2.AsyncClient(timeout=15)
+        self._web = Web(settings, self._http)
+        self._open = OpenPlatform(settings, self._http)
+        self._feed = Feed(self.connection(ACCOUNT).up, self._hear)
+        self._seen: Recent[str, None] = Recent(10_000)
+        self._said: Recent[str, None] = Recent(200)
+        self._sending = asyncio.Lock()
+        self._next_danmaku = 0.0
+        if key := settings.stage_key.get_secret_value():
+            self.stage = Stage(key, host.web)
+            # Any file is taken, because sound and video are recognised only by their contents.
+            notes = (
+                f"{self.abilities.notes} Images and video go on the whiteboard; audio is played."
+            )
+            self.abilities = replace(self.abilities, files=ALL_FILES, notes=notes)
+        if settings.vtube_url:
+            self.studio = VTubeStudio(host, self.connection("VTube Studio"))
+
+    async def start(self) -> None:
+        official = self.host.config.settings.bilibili_code
+        self.connection(ACCOUNT).keep(self._follow_open if official else self._follow_web)
+        self.jobs.spawn(self.sampler.run())
+        if self.studio:
+            self.studio.start()
+
+    async def close(self) -> None:
+        await super().close()
+        await self._open.end()
+        await self._http.aclose()
+
+    def changed(self, state: AccountState) -> None:
+        if state.account == ACCOUNT:
+            super().changed(state)
+
+    def problems(self) -> list[Phrase]:
+        alerts = self.host.alerts.active.items()
+        return [*super().problems(), *(text for key, text in alerts if key.startswith("bilibili "))]
+
+    def unreachable(self, to: Address) -> Phrase | None:
+        if self.room is None or to.channel != str(self.room.id):
+            return Phrase("The bot is not in this room.", "机器人不在这个直播间。")
+        return None if self._sends_danmaku or (self.stage and self.stage.screens) else NO_OUTLET
+
+    def lane(self, event: BotEvent) -> Hashable:
+        return id(event)  # Each waits by itself, in the sampler.
+
+    async def translate(self, bot: Bot, event: BotEvent) -> Iterable[Event]:
+        """Other plugins have seen the event by now. Only the agent gets a sample."""
+        for each in await super().translate(bot, event):
+            sampled = isinstance(each, LiveEvent) and not self._is_urgent(each)
+            return await self.sampler.admit(each) if sampled else [each]
+        return []
+
+    async def send(self, to: Address, message: Outgoing) -> str:
+        if reason := self.unreachable(to):
+            raise SendFailed(reason.en)
+        stage = self.stage if self.stage and self.stage.screens else None
+        if message.file and stage:
+            stage.present(message.file)
+        elif message.file:
+            raise SendFailed("Files show only on the stage, which is not open in OBS.")
+        else:
+            await self._say(to, message.plain_text, stage)
+        self.connection(ACCOUNT).spoke()
+        return ""
+
+    @property
+    def _settings(self) -> Settings:
+        return self.host.config.of(self.room.address.key if self.room else NAME)
+
+    @property
+    def _sends_danmaku(self) -> bool:
+        return self._web.user is not None and self._settings.bilibili_danmaku
+
+    async def _answered(self) -> None:
+        if self.room is None:
+            return
+        # Without its database the chat has no turn to wait for, and sampling must go on.
+        with suppress(Exception):
+            app = services()
+            await app.scheduler.finish(await app.chats.open(self.room.address.key))
+
+    async def _follow_web(self) -> None:
+        ticket = await self._web.ticket()
+        self.room = ticket.room
+        self._check_login()
+        await self._feed.follow(ticket)
+
+    async def _follow_open(self) -> None:
+        await self._open.end()
+        ticket = await self._open.begin()
+        self.room = ticket.room
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._open.keep_alive())
+            if self._settings.bilibili_cookie:
+                tasks.create_task(self._log_in())
+            await self._feed.follow(ticket)
+
+    async def _log_in(self) -> None:
+        """Beside the open platform, whose events do not wait for the website."""
+        while True:
+            try:
+                await self._web.log_in()
+            except (httpx2.HTTPError, *MALFORMED):
+                await asyncio.sleep(30)
+            else:
+                return self._check_login()
+
+    def _check_login(self) -> None:
+        if self._settings.bilibili_cookie and self._web.user is None:
+            self.host.alerts.report("bilibili login", EXPIRED)
+        else:
+            self.host.alerts.clear("bilibili login")
+
+    def _hear(self, packet: dict[str, Any]) -> None:
+        ended = packet["cmd"] == f"{OPEN}INTERACTION_END"
+        if ended and packet["data"]["game_id"] == self._open.game_id:
+            raise BilibiliError("The open platform ended the session.")
+        for event in self.room.translate(packet) if self.room else ():
+            if event.message_id and event.message_id in self._seen:
+                continue
+            self._seen[event.message_id] = None
+            if event.kind is Kind.MESSAGE and not self._read(event):
+                continue
+            if event.yuan and len(self.jobs) < 2 * MAX_IN_FLIGHT:
+                self.jobs.spawn(self.dispatch(event))  # Chatter must not crowd it out.
+            else:
+                self.publish(event)
+
+    def _read(self, event: LiveEvent) -> bool:
+        """Note whom a danmaku is from and for. False for the echo of our own."""
+        sender, (uid, name) = event.sender, self._web.user or (0, "")
+        if not sender.id:
+            self.host.alerts.report("bilibili anonymous", ANONYMOUS)
+        # The open platform knows the account by another id, but names are unique.
+        if uid and (sender.id == viewer_id(uid) or sender.name == name):
+            event.kind = Kind.OWN
+            return event.text not in self._said
+        # A masked connection hides our own account too.
+        if not sender.id and event.text in self._said:
+            return False
+        called = bool(name) and f"@{name}" in event.text
+        named = judge(event, self._settings, ()) in (Trigger.NAME, Trigger.REGEX)
+        event.to_me = called or named or _is_command(event)
+        if sender.id and self.host.config.is_owner(NAME, sender.id):
+            event.sender = replace(sender, role=Role.OWNER)
+        return True
+
+    def _is_urgent(self, event: LiveEvent) -> bool:
+        if event.kind is Kind.MESSAGE:
+            return event.sender.role >= Role.ADMIN and _is_command(event)
+        return event.kind is Kind.OWN or event.notice in ("live_start", "live_end")
+
+    async def _say(self, to: Address, text: str, stage: Stage | None) -> None:
+        if stage:
+            stage.say(text, await read_aloud(self.host, to.key, text))
+        if not self._sends_danmaku:
+            return
+        try:
+            await self._send_danmaku(to, text)
+            self.host.alerts.clear("bilibili danmaku")
+        except MethodError as error:
+            self._check_login()
+            if stage is None:
+                raise
+            # The audience has it from the stage, so the model must not say it again.
+            lost = Phrase(f"A danmaku was not sent. {error}", f"弹幕发送失败。{error}")
+            self.host.alerts.report("bilibili danmaku", lost)
+
+    async def _send_danmaku(self, to: Address, text: str) -> None:
+        settings = self._settings
+        size = Abilities(max_text=settings.bilibili_danmaku_chars, unit="utf16")
+        async with self._sending:
+            for index, parts in enumerate(split(" ".join(text.split()), size)):
+                piece = Outgoing(parts).plain_text.strip()
+                await asyncio.sleep(self._next_danmaku - time.monotonic())
+                self._said[piece] = None
+                try:
+                    await self._web.send(to.channel, piece)
+                except SendFailed as error:
+                    if index:
+                        raise SendFailed(f"{error} The text before {piece!r} did arrive.") from None
+                    raise
+                finally:
+                    self._next_danmaku = time.monotonic() + settings.bilibili_danmaku_seconds
+
+
+def _is_command(event: Event) -> bool:
+    commands = services().inbox.commands
+    return bool(commands and commands.recognise(event))
