@@ -1,0 +1,169 @@
+"""The connected clients, each with a bounded backlog of its own, and the requests put to them."""
+
+import asyncio
+import itertools
+import json
+import time
+import uuid
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...errors import SendFailed, SendUnknown
+from .wire import Response
+
+MAX_CLIENTS = 256
+BACKLOG_EVENTS = 100
+BACKLOG_BYTES = 48 * 2**20
+HEARTBEAT_SECONDS = 5
+EXPIRY_SECONDS = 60
+WRITE_BYTES = 64 * 1024
+
+
+@dataclass
+class Request:
+    number: int
+    frame: bytes
+    answer: asyncio.Future[Response]
+    written: bool = False
+
+
+@dataclass
+class Client:
+    name: str
+    changed: Callable[[], None]
+    """Called when its stream opens or closes."""
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    channels: set[str] = field(default_factory=set)
+    backlog: dict[str, Request] = field(default_factory=dict)
+    """Unanswered requests. Written ones stay while there is room, for a stream that resumes."""
+    stream: asyncio.Event | None = None
+    """Wakes the open stream, if there is one."""
+    seen: float = field(default_factory=time.monotonic)
+    overdue: bool = False
+    """It left a request unanswered, so nobody waits for it until it answers one."""
+
+    @property
+    def expired(self) -> bool:
+        return self.stream is None and time.monotonic() - self.seen > EXPIRY_SECONDS
+
+    def offer(self, request_id: str, request: Request) -> bool:
+        while self.backlog and not self._has_room(request):
+            oldest = next(iter(self.backlog))
+            if not self.backlog[oldest].written:
+                return False
+            del self.backlog[oldest]
+        self.backlog[request_id] = request
+        if self.stream:
+            self.stream.set()
+        return True
+
+    def settle(self, response: Response) -> bool:
+        self.overdue = False
+        if request := self.backlog.pop(response.request_id, None):
+            request.answer.set_result(response)
+        return request is not None
+
+    async def frames(self, last_seen: int | None) -> AsyncIterator[bytes]:
+        """The stream. A newer one for the same client ends it."""
+        older, wake = self.stream, asyncio.Event()
+        self.stream = wake
+        if older:
+            older.set()
+        self.changed()
+        for request in self.backlog.values():
+            request.written &= last_seen is None or request.number <= last_seen
+        try:
+            yield _frame("connected", {"client_id": self.id, "timestamp": int(time.time())})
+            while self.stream is wake:
+                wake.clear()
+                if due := next((each for each in self.backlog.values() if not each.written), None):
+                    # In pieces, so that a client that stops reading is noticed and costs no copy.
+                    for start in range(0, len(due.frame), WRITE_BYTES):
+                        yield due.frame[start : start + WRITE_BYTES]
+                    due.written |= self.stream is wake
+                    continue
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(wake.wait(), HEARTBEAT_SECONDS)
+                if not wake.is_set():
+                    yield _frame("heartbeat", {"timestamp": int(time.time())})
+        finally:
+            if self.stream is wake:
+                self.stream, self.seen = None, time.monotonic()
+                self.changed()
+
+    def _has_room(self, request: Request) -> bool:
+        size = sum(len(each.frame) for each in (request, *self.backlog.values()))
+        return len(self.backlog) < BACKLOG_EVENTS and size <= BACKLOG_BYTES
+
+
+class Hub:
+    def __init__(self, changed: Callable[[], None]) -> None:
+        self._changed = changed
+        self._clients: dict[str, Client] = {}
+        self._numbers = itertools.count(1)
+
+    @property
+    def clients(self) -> list[Client]:
+        self._clients = {id: client for id, client in self._clients.items() if not client.expired}
+        return list(self._clients.values())
+
+    def add(self, name: str) -> Client | None:
+        """None if there are too many."""
+        if len(self.clients) >= MAX_CLIENTS:
+            return None
+        client = Client(name, self._changed)
+        self._clients[client.id] = client
+        return client
+
+    def find(self, client_id: str) -> Client | None:
+        client = self._clients.get(client_id)
+        if client is None or client.expired:
+            return None
+        client.seen = time.monotonic()
+        return client
+
+    def subscribers(self, channel: str) -> list[Client]:
+        return [client for client in self.clients if channel in client.channels]
+
+    def tell(
+        self, clients: Iterable[Client], event: str, data: dict[str, Any]
+    ) -> dict[asyncio.Future[Response], Client]:
+        """Queue a request for each client that has room, and return the answers to come."""
+        request_id, number = str(uuid.uuid4()), next(self._numbers)
+        frame = b"id: %d\n" % number + _frame(event, {"request_id": request_id, "data": data})
+        answers = {}
+        for client in clients:
+            request = Request(number, frame, asyncio.get_running_loop().create_future())
+            if client.offer(request_id, request):
+                answers[request.answer] = client
+        return answers
+
+    async def ask(
+        self, channel: str, event: str, data: dict[str, Any], seconds: float
+    ) -> dict[str, Any]:
+        """Ask all of a channel's subscribers at once. The first success is the answer."""
+        if not (clients := self.subscribers(channel)):
+            raise SendFailed("No SSE client is subscribed to this channel.")
+        if not (waiting := self.tell(clients, event, data)):
+            raise SendFailed("The SSE client has fallen too far behind.")
+        deadline, refusal = time.monotonic() + seconds, None
+        while any(not client.overdue for client in waiting.values()):
+            left = deadline - time.monotonic()
+            done, _ = await asyncio.wait(waiting, timeout=left, return_when=asyncio.FIRST_COMPLETED)
+            for client in () if done else waiting.values():
+                client.overdue = True
+            for answer in done:
+                if answer.result().worked:
+                    return answer.result().data
+                refusal = answer.result().data.get("error")
+                del waiting[answer]
+        if waiting:
+            raise SendUnknown("The SSE client did not answer.")
+        raise SendFailed(f"The SSE client refused it: {str(refusal or 'no reason given')[:200]}")
+
+
+def _frame(event: str, data: dict[str, Any]) -> bytes:
+    # ASCII, because some clients also break lines at Unicode separators.
+    return f"event: {event}\ndata: {json.dumps(data)}\n\n".encode()

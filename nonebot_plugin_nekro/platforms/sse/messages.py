@@ -1,0 +1,103 @@
+"""Between the protocol's segments and neutral events."""
+
+import asyncio
+import re
+import time
+from typing import Any
+from urllib.parse import quote, unquote
+
+from nonebot import logger
+
+from ... import net
+from ...chat.events import Address, Attachment, Event, Kind, Sender, mention, typed
+from ...chat.platform import Mention, Outgoing
+from ...errors import DownloadError, TooLarge
+from .wire import At, Incoming, Media, Segment, Text
+
+NAME = "sse"
+ACCOUNT = "bot"
+
+
+def address(channel: str) -> Address:
+    return Address(NAME, channel, ACCOUNT, private=channel.startswith("private_"))
+
+
+class Messages:
+    def __init__(self, owners: frozenset[str]) -> None:
+        # A bridge's users may choose their ids, so one that names an owner elsewhere (a number,
+        # an address, `onebot:123`) is told apart by a tilde.
+        self._foreign = {
+            owner
+            for owner in owners
+            if re.search(r"^\d+$|[:@]", owner) and f"{NAME}:{owner}" not in owners
+        }
+        self._explained: set[str] = set()
+
+    def event(self, message: Incoming) -> Event:
+        # Text is joined before `typed`, or two pieces could spell a mention between them.
+        text, pending, attachments = "", "", []
+        for part in message.segments:
+            if isinstance(part, Text):
+                pending += part.content
+            elif isinstance(part, At):
+                text += typed(pending) + mention(self._id(part.user_id), part.nickname)
+                pending = ""
+            else:
+                attachments.append(_attachment(part))
+        # The account's own id would read as "you" in the prompt.
+        sender = f"~{ACCOUNT}" if message.from_id == ACCOUNT else self._id(message.from_id)
+        return Event(
+            address(message.channel_id),
+            Kind.MESSAGE,
+            Sender(sender, message.from_nickname or message.from_name),
+            message.timestamp or time.time(),
+            text + typed(pending),
+            message.msg_id,
+            attachments,
+            to_me=message.is_to_me,
+            chat_name=message.channel_name,
+        )
+
+    def segments(self, message: Outgoing) -> list[dict[str, Any]]:
+        parts: list[Segment] = [
+            At.model_construct(user_id=self._their_id(part.user_id), nickname=part.name)
+            if isinstance(part, Mention)
+            else Text(content=part)
+            for part in message.parts
+        ]
+        if file := message.file:
+            parts.append(Media.of(file.name[-200:], file.data, image=file.kind == "image"))
+        return [part.model_dump(exclude_none=True) for part in parts]
+
+    def _id(self, user_id: str) -> str:
+        # These characters would end the markup of a mention.
+        ours = re.sub(r"[\s;\]%]|^~", lambda found: _escape(found[0]), user_id)
+        if ours not in self._foreign:
+            return ours
+        if ours not in self._explained:
+            self._explained.add(ours)
+            logger.warning(f"The SSE user {ours} is an owner only if SUPERUSERS has sse:{ours}.")
+        return f"~{ours}"
+
+    def _their_id(self, user_id: str) -> str:
+        return unquote(user_id.removeprefix("~"))
+
+
+def _escape(character: str) -> str:
+    return "%7E" if character == "~" else quote(character)
+
+
+def _attachment(media: Media) -> Attachment:
+    async def fetch(limit: int) -> bytes:
+        if not media.base64_url:
+            return await net.download(media.url or "", limit)
+        try:
+            data = await asyncio.to_thread(media.read)
+        except ValueError:
+            raise DownloadError("Its data is not valid base64.") from None
+        if len(data) > limit:
+            raise TooLarge("The file", limit)
+        return data
+
+    name = media.name if "." in media.name else media.name + media.suffix
+    return Attachment(media.type, name, fetch)

@@ -1,0 +1,78 @@
+"""Joins the endpoint and its clients into the platform that the core sees."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+from ...chat.events import Address
+from ...chat.platform import Abilities, Outgoing
+from ...text import Phrase
+from ..discovery import Host
+from ..own import OwnPlatform
+from .endpoint import Endpoint
+from .hub import Hub
+from .messages import ACCOUNT, NAME, Messages, address
+from .wire import PATH, Incoming
+
+NO_CLIENT = Phrase("No client is listening.", "没有客户端在监听。")
+
+
+class Sse(OwnPlatform):
+    name, title = NAME, "SSE"
+    abilities = Abilities(
+        mentions=True,
+        files=frozenset({"image", "file"}),
+        files_in=frozenset({"image", "file"}),
+        typing=True,
+    )
+
+    def __init__(self, host: Host, key: str) -> None:
+        super().__init__(host)
+        self.hub = Hub(self._count_streams)
+        self._messages = Messages(host.config.owners)
+        endpoint = Endpoint(host.config, key, self.hub, self._take)
+        host.web.add_api_route(PATH, endpoint.stream, methods=["GET"])
+        host.web.add_api_route(PATH, endpoint.command, methods=["POST"])
+
+    async def send(self, to: Address, message: Outgoing) -> str:
+        if message.file:
+            segments = await asyncio.to_thread(self._messages.segments, message)
+        else:
+            segments = self._messages.segments(message)
+        data = {"channel_id": to.channel, "segments": segments}
+        seconds = self.host.config.settings.sse_response_seconds
+        answer = await self.hub.ask(to.channel, "send_message", data, seconds)
+        self.connection(ACCOUNT).spoke()
+        return str(answer.get("message_id") or "")
+
+    @asynccontextmanager
+    async def working(self, chat: Address, message_id: str) -> AsyncIterator[None]:
+        def mark(status: bool) -> None:
+            data = {"message_id": message_id, "status": status}
+            if message_id:
+                self.hub.tell(self.hub.subscribers(chat.channel), "set_message_reaction", data)
+
+        mark(True)
+        try:
+            yield
+        finally:
+            mark(False)
+
+    def unreachable(self, to: Address) -> Phrase | None:
+        # A subscriber whose stream is not open yet, or again, gets its messages when it is.
+        if self.hub.subscribers(to.channel):
+            return None
+        return Phrase("No SSE client is subscribed to it.", "没有 SSE 客户端订阅此频道。")
+
+    def owner_chats(self, owners: Iterable[str]) -> list[Address]:
+        ours = sorted(owner for owner in owners if owner.startswith(f"{NAME}:"))
+        return [address(f"private_{owner.partition(':')[2]}") for owner in ours]
+
+    def _take(self, message: Incoming) -> bool:
+        return self.publish(self._messages.event(message))
+
+    def _count_streams(self) -> None:
+        if any(client.stream for client in self.hub.clients):
+            self.connection(ACCOUNT).up()
+        else:
+            self.connection(ACCOUNT).down(NO_CLIENT)
