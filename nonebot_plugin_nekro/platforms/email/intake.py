@@ -1,0 +1,135 @@
+"""Takes new mail from the inbox, one at a time, and turns what deserves an answer into events."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from imap_tools import MailMessage
+from nonebot import logger
+
+from ...chat.events import Address, Attachment, Event, Kind, Quote, Sender, typed
+from ...config import Config
+from ...errors import TooLarge
+from ...text import shorten, storable
+from ..state import State
+from . import reading, screening
+from .correspondents import Correspondents
+from .mailbox import Mailbox
+
+NAME = "email"
+TRIES = 3
+ANSWERABLE_SECONDS = 3 * 86400
+
+
+def chat_with(address: str, config: Config) -> Address:
+    return Address(NAME, address, config.settings.email_address, private=True)
+
+
+def owner_ids(config: Config) -> dict[str, str]:
+    """The addresses in `SUPERUSERS`, each with the spelling that it has there."""
+    ids = (owner.removeprefix(f"{NAME}:") for owner in config.owners)
+    return {id.lower(): id for id in ids if "@" in id and ":" not in id}
+
+
+def is_welcome(address: str, config: Config) -> bool:
+    settings = config.settings
+    listed = screening.is_allowed(address, (*settings.email_allowed_senders, *owner_ids(config)))
+    return listed and address != settings.email_address
+
+
+class Intake:
+    def __init__(
+        self, config: Config, state: State, dispatch: Callable[[Event], Awaitable[None]]
+    ) -> None:
+        self._config = config
+        self._state = state
+        self._dispatch = dispatch
+        self._correspondents = Correspondents(state)
+        self._failures: dict[int, int] = {}
+
+    async def look(self, mailbox: Mailbox) -> None:
+        inbox = [self._config.settings.email_address, await asyncio.to_thread(mailbox.select)]
+        if self._state.get("inbox") != inbox:
+            # A new or renumbered inbox: what is already there is not answered.
+            present = await asyncio.to_thread(mailbox.uids, 0)
+            self._state.update(inbox=inbox, uid=max(present, default=0))
+            await self._state.save()
+        for uid in await asyncio.to_thread(mailbox.uids, self._state["uid"]):
+            try:
+                await self._take(mailbox, uid)
+            except Exception as error:
+                # It may be the connection, so the mail gets a few tries, each on a new one.
+                self._failures = {uid: self._failures.get(uid, 0) + 1}
+                if self._failures[uid] < TRIES:
+                    raise
+                logger.warning(f"Mail {uid} cannot be read and is skipped: {error!r:.200}")
+            self._state["uid"] = uid
+            await self._state.save()
+
+    async def _take(self, mailbox: Mailbox, uid: int) -> None:
+        if (head := await asyncio.to_thread(mailbox.headers, uid)) is None:
+            return
+        if reason := await asyncio.to_thread(self._objection, head):
+            logger.info(f"The mail from {head.from_[:200]!r} is not answered: {reason}.")
+            return
+        chat = chat_with(screening.author(head), self._config)
+        limit = self._config.of(chat.key).max_file_bytes
+        whole = head.size_rfc822 <= limit * 1.4 + 2**16
+        content = await asyncio.to_thread(mailbox.content, uid, whole=whole)
+        try:
+            body = await asyncio.to_thread(reading.read, content, whole=whole)
+        except Exception as error:
+            logger.warning(f"The body of mail {uid} cannot be read: {error!r:.200}")
+            body = reading.Body(attachments=[Attachment("file", problem="the mail is unreadable")])
+        if not whole:
+            body.attachments.append(Attachment("file", problem=str(TooLarge("The mail", limit))))
+        thread = reading.thread(head)
+        self._correspondents.heard(chat.channel, thread)
+        await self._dispatch(self._event(chat, head, thread, body))
+
+    def _objection(self, head: MailMessage) -> str:
+        author = screening.author(head)
+        if not author:
+            return "it has no single, plain From address"
+        if author == self._config.settings.email_address or screening.is_automatic(head):
+            return "it is automatic, or our own"
+        if not is_welcome(author, self._config):
+            return "the sender is not in NEKRO_EMAIL_ALLOWED_SENDERS"
+        return "it failed DMARC" if screening.is_forged(head) else ""
+
+    def _event(
+        self, chat: Address, head: MailMessage, thread: reading.Thread, body: reading.Body
+    ) -> Event:
+        answered = reading.ids(head, "in-reply-to")
+        proven = screening.is_proven(head, self._config.settings.email_authserv_id)
+        text = body.text.strip()
+        if text.startswith(("/", "／", *self._config.command_start)):
+            # Below a command there is a signature.
+            text = text.partition("\n")[0] if text[1:].lower().startswith("nekro") else text
+            # People may run admins' commands in their own private chat, but this may not be them.
+            chat = replace(chat, private=proven)
+        elif thread.subject and not (answered and text):
+            text = f"Subject: {thread.subject}\n{text}".strip()
+        room = self._config.of(chat.key).max_message_chars
+        if len(text := typed(text)) > room:
+            body.attachments.insert(0, reading.attach("file", "mail.txt", storable(text).encode()))
+            text = shorten(text, room - 50)
+        # Mail waits for its reader, so the age limit of chats applies only after days.
+        sent = head.date.timestamp() if head.date.year > 1970 else time.time()
+        at = sent if time.time() - sent > ANSWERABLE_SECONDS else time.time()
+        sender = self._sender(chat.channel, head, proven)
+        event = Event(chat, Kind.MESSAGE, sender, at, text, thread.id, body.attachments)
+        event.to_me, event.chat_name = True, sender.name
+        if answered and screening.OUR_MARK in answered[0]:
+            event.quote = Quote(answered[0], text=typed(body.history))
+        else:
+            event.forwarded = typed(body.history)
+        return event
+
+    def _sender(self, address: str, head: MailMessage, proven: bool) -> Sender:
+        name = head.from_values.name if head.from_values else ""
+        if (owner := owner_ids(self._config).get(address)) is None:
+            return Sender(address, name or address)
+        # Anyone can write an owner's From line. No address that we accept has a tilde.
+        return Sender(owner if proven else f"~{address}", name or address)
