@@ -1,0 +1,189 @@
+"""Joins login, polling and sending into the platform that the core sees."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from nonebot import logger
+
+from ...chat.events import Address
+from ...chat.platform import ALL_FILES, Abilities, Outgoing
+from ...errors import SendFailed, SendUnknown
+from ...text import Phrase
+from ..connection import Refused
+from ..discovery import Host
+from ..own import OwnPlatform
+from . import media
+from .allowance import Allowance
+from .api import NOT_ALLOWED_NOW, POLL_SECONDS, STALE_TOKEN, Api, ApiError, Held, NoAnswer
+from .login import Login
+from .messages import ACCOUNT, NAME, chat_with, translate, user_of
+
+FIRST_POLL_SECONDS = 2
+TYPING_SECONDS = 5
+
+LOG_IN = Phrase(
+    "It is not logged in, or the login has lapsed. Run `nekro wechat login`.",
+    "尚未登录或登录已失效，请运行 `nekro wechat login`。",
+)
+USED_UP = Phrase(
+    "WeChat allows no more messages until this user writes again.",
+    "在对方再次发消息之前，微信不允许继续发送。",
+)
+
+
+class WeChat(OwnPlatform):
+    name, title = NAME, "WeChat"
+    abilities = Abilities(
+        quotes_in=True,
+        files=frozenset({"image", "file", "video"}),
+        files_in=ALL_FILES,
+        typing=True,
+        pace=1,
+        notes="You get ten messages for each of the user's, so send few.",
+    )
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        settings = host.config.settings
+        self.login = Login(settings.wechat_base_url, self._adopt)
+        self._api = Api(settings.wechat_base_url)
+        self._cdn = settings.wechat_cdn_url.rstrip("/")
+        self._state = host.state(NAME)
+        self._allowance = Allowance(self._state)
+        self._line = self.connection(ACCOUNT)
+        self._polling: asyncio.Task[None] | None = None
+        self._held: dict[str, list[str]] = {}
+        """For each user with a turn under way, the texts that will share their last message."""
+
+    async def start(self) -> None:
+        await self._state.load()
+        self._polling = self._line.keep(self._poll)
+
+    async def close(self) -> None:
+        await self.login.cancel()
+        await super().close()
+        await self._api.aclose()
+
+    async def send(self, to: Address, message: Outgoing) -> str:
+        if reason := self.unreachable(to):
+            raise SendFailed(reason.en)
+        user, text = user_of(to), message.plain_text
+        held = self._held.get(user)
+        if held is not None and (held or self._allowance.left(user) == 1):
+            fits = len("\n".join([*held, text])) <= self.abilities.max_text
+            if fits and not message.file:
+                held.append(text)
+                return ""
+            if held:
+                raise SendFailed(USED_UP.en)
+        if not message.file:
+            return await self._send(user, {"type": 1, "text_item": {"text": text}})
+        try:
+            item = await media.upload(self._api, self._cdn, user, message.file)
+        except ApiError as error:
+            raise SendFailed(str(error)) from None
+        return await self._send(user, item)
+
+    @asynccontextmanager
+    async def working(self, chat: Address, message_id: str) -> AsyncIterator[None]:
+        user, over = user_of(chat), asyncio.Event()
+        self._held[user] = []
+        self.jobs.spawn(self._type(user, over))
+        try:
+            yield
+        finally:
+            over.set()
+            if held := self._held.pop(user):
+                await self._send(user, {"type": 1, "text_item": {"text": "\n".join(held)}})
+
+    def unreachable(self, to: Address) -> Phrase | None:
+        return super().unreachable(to) or (None if self._allowance.left(user_of(to)) else USED_UP)
+
+    def owner_chats(self, owners: Iterable[str]) -> list[Address]:
+        users = {owner.removeprefix(f"{NAME}:") for owner in owners}
+        return [chat_with(user) for user in sorted(users) if self._allowance.left(user)]
+
+    async def _adopt(self, confirmed: dict[str, Any]) -> None:
+        login = {name: confirmed[name] for name in ("bot_token", "ilink_bot_id")}
+        if self._polling:
+            self._polling.cancel()
+            await asyncio.wait([self._polling])
+        # The cursor and the context tokens belong to the old login.
+        self._state.clear()
+        self._state.update(login, baseurl=confirmed.get("baseurl"))
+        await self._state.save()
+        # There is none when the `nekro` command runs without the bot.
+        if self._polling:
+            self._polling = self._line.keep(self._poll)
+
+    async def _poll(self) -> None:
+        if "bot_token" not in self._state:
+            raise Refused(LOG_IN, wait=None)
+        self._api.token = self._state["bot_token"]
+        self._api.base_url = self._state.get("baseurl") or self.host.config.settings.wechat_base_url
+        # A refusal comes at once, so a short first poll that is held shows that all is well.
+        wait: float = FIRST_POLL_SECONDS
+        while True:
+            cursor = self._state.get("cursor", "")
+            try:
+                answer = await self._api.post("getupdates", wait, get_updates_buf=cursor)
+            except Held:
+                answer = {}
+            except ApiError as error:
+                if error.code == STALE_TOKEN:
+                    raise Refused(LOG_IN, wait=3600) from None
+                raise
+            self._line.up()
+            wait = POLL_SECONDS
+            for message in answer.get("msgs") or ():
+                await self._take(message)
+            self._state["cursor"] = answer.get("get_updates_buf") or cursor
+            if answer.get("msgs"):
+                await self._state.save()
+            else:
+                await asyncio.sleep(0.1)  # In case a server does not hold the poll.
+
+    async def _take(self, message: Any) -> None:
+        try:
+            if (event := translate(message, self._cdn)) is None:
+                return
+            self._allowance.renew(event.sender.id, message.get("context_token", ""), event.time)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            logger.warning(f"A malformed WeChat message is skipped: {error!r:.200}")
+            return
+        self.publish(event)
+
+    async def _send(self, user: str, item: dict[str, Any]) -> str:
+        message = {
+            "from_user_id": "",
+            "to_user_id": user,
+            "client_id": uuid.uuid4().hex,
+            "message_type": 2,
+            "message_state": 2,
+            "context_token": self._allowance.token(user),
+            "item_list": [item],
+        }
+        self._allowance.spend(user)
+        await self._state.save()
+        try:
+            answer = await self._api.post("sendmessage", msg=message)
+        except NoAnswer as error:
+            raise SendUnknown(str(error)) from None
+        except ApiError as error:
+            raise SendFailed(USED_UP.en if error.code == NOT_ALLOWED_NOW else str(error)) from None
+        self._line.spoke()
+        return str(answer.get("message_id") or "")
+
+    async def _type(self, user: str, over: asyncio.Event) -> None:
+        with suppress(ApiError, KeyError):
+            token = self._allowance.token(user)
+            config = await self._api.post("getconfig", ilink_user_id=user, context_token=token)
+            mark = {"ilink_user_id": user, "typing_ticket": config["typing_ticket"]}
+            while not over.is_set():
+                await self._api.post("sendtyping", **mark, status=1)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(over.wait(), TYPING_SECONDS)
+            await self._api.post("sendtyping", **mark, status=2)

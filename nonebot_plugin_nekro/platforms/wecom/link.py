@@ -1,0 +1,79 @@
+"""One WebSocket to WeCom: calls that wait for their acknowledgement, and callbacks."""
+
+import asyncio
+import json
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from nonebot import logger
+from websockets.asyncio.client import ClientConnection
+from websockets.exceptions import ConnectionClosed
+
+from ...errors import SendFailed, SendUnknown
+
+ANSWER_SECONDS = 15
+PING_SECONDS = 30
+
+Frame = dict[str, Any]
+
+
+class Rejected(SendFailed):
+    def __init__(self, answer: Frame) -> None:
+        self.code = answer["errcode"]
+        super().__init__(f"WeCom refused it ({self.code}): {answer.get('errmsg', '')!s:.200}")
+
+
+class Link:
+    def __init__(self, socket: ClientConnection) -> None:
+        self._socket = socket
+        self._waiting: dict[str, asyncio.Future[Frame | None]] = {}
+        self._closed = False
+
+    async def call(self, cmd: str, body: Frame | None = None, req_id: str = "") -> Frame:
+        if self._closed:
+            raise SendFailed("WeCom is not connected.")
+        req_id = req_id or f"{cmd}_{uuid.uuid4().hex}"
+        frame = {"cmd": cmd, "headers": {"req_id": req_id}} | ({"body": body} if body else {})
+        pending = self._waiting[req_id] = asyncio.get_running_loop().create_future()
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                await self._socket.send(json.dumps(frame))
+                answer = await pending
+        except (TimeoutError, ConnectionClosed):
+            answer = None
+        finally:
+            self._waiting.pop(req_id, None)
+        if answer is None:
+            raise SendUnknown("WeCom did not answer.")
+        if answer.get("errcode"):
+            raise Rejected(answer)
+        return dict(answer.get("body") or {})
+
+    async def listen(self, take: Callable[[Frame], None]) -> None:
+        try:
+            async for data in self._socket:
+                try:
+                    self._sort(json.loads(data), take)
+                except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+                    logger.warning(f"A malformed WeCom frame is skipped: {error!r:.200}")
+        finally:
+            self._closed = True
+            for pending in self._waiting.values():
+                if not pending.done():
+                    pending.set_result(None)
+
+    async def keep_alive(self) -> None:
+        """Raises when two pings in a row go unanswered."""
+        while True:
+            await asyncio.sleep(PING_SECONDS)
+            try:
+                await self.call("ping")
+            except SendUnknown:
+                await self.call("ping")
+
+    def _sort(self, frame: Frame, take: Callable[[Frame], None]) -> None:
+        if str(frame.get("cmd")).endswith("_callback"):
+            take(frame)
+        elif (pending := self._waiting.get(frame["headers"]["req_id"])) and not pending.done():
+            pending.set_result(frame)

@@ -1,0 +1,73 @@
+"""Logins and restarts, with the agent in this process."""
+
+import pytest
+
+from nonebot_plugin_nekro.chat.platform import Outgoing
+from nonebot_plugin_nekro.errors import SendFailed
+from nonebot_plugin_nekro.platforms.wechat.messages import chat_with
+from tests.platforms.wechat.peer import ILink
+from tests.support.process import until
+
+
+@pytest.fixture
+async def ilink():
+    async with ILink() as ilink:
+        yield ilink
+
+
+@pytest.fixture
+def run(start, ilink):
+    async def run():
+        given = {name.removeprefix("NEKRO_").lower(): v for name, v in ilink.settings().items()}
+        agent = await start(**given)
+        return agent, agent.app.platforms["wechat"]
+
+    return run
+
+
+async def log_in(platform):
+    platform.login.begin()
+    await until(lambda: platform.login.step.status in ("done", "failed"))
+    return platform.login.step
+
+
+async def test_the_login_the_cursor_and_the_allowance_outlast_a_restart(ilink, run):
+    _, stopped = await run()
+    assert (await log_in(stopped)).status == "done"
+    agent, _ = await run()
+    await agent.app.serve()
+    agent.model.will_write("send_msg_text(_ck, 'Hi.')")
+    await ilink.say("hello")
+    await until(lambda: ilink.sent)
+
+    agent, platform = await run()
+    polls, chat = len(ilink.cursors), chat_with(ilink.user)
+    await agent.app.serve()
+    await until(lambda: not platform.unreachable(chat))
+    for _ in range(9):
+        await platform.send(chat, Outgoing(("A reminder.",)))
+
+    assert (ilink.cursors[polls], len(ilink.sent)) == (1, 10)
+    with pytest.raises(SendFailed, match="until this user writes again"):
+        await platform.send(chat, Outgoing(("One too many.",)))
+
+
+async def test_a_lapsed_login_is_named_and_a_new_one_mends_it(ilink, run):
+    agent, platform = await run()
+    await log_in(platform)
+    ilink.token = "another"
+    await agent.app.serve()
+    [problem] = await until(platform.problems)
+    assert "nekro wechat login" in problem.en
+
+    await log_in(platform)
+    await ilink.say("hello")
+
+    await until(lambda: not platform.problems() and not agent.app.alerts.active)
+
+
+async def test_a_login_gives_up_after_three_codes(ilink, run):
+    ilink.statuses = ["expired"] * 9
+    _, platform = await run()
+
+    assert ((await log_in(platform)).status, ilink.codes) == ("failed", 3)
