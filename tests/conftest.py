@@ -1,3 +1,4 @@
+import os
 from contextlib import AsyncExitStack
 
 import pytest
@@ -5,6 +6,9 @@ import uvloop
 
 from nonebot_plugin_nekro.testing import running_agent
 from tests.support.postgres import running_postgres
+
+# No test may find an engine that it did not start.
+os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
 
 
 def pytest_asyncio_loop_factories():

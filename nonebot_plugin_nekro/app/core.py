@@ -34,12 +34,17 @@ from ..plugins.registry import Registry
 from ..sandbox import Sandbox
 from ..storage import Database, DataFolder, StoredSettings, Writer
 from ..workspaces import Workspaces
+from .claude import ClaudePart
+from .console import ConsolePart
 from .mcp import McpPart
 from .memory import MemoryPart
+from .operations import OperationsPart
 from .part import Part
 from .platforms import PlatformsPart
 from .plugins import PluginsPart
+from .tasks import TasksPart
 from .timers import TimersPart
+from .workspaces import WorkspacesPart
 
 UPKEEP_SECONDS = 3600
 
@@ -89,16 +94,18 @@ class App:
 
         self.web = APIRouter(include_in_schema=False)
         """Routes added while the parts are built are served by the bot's own server."""
+        self.console = ConsolePart(self)
         self.plugins = PluginsPart(self)
         self.timers = TimersPart(self)
         self.memory = MemoryPart(self)
         self.mcp = McpPart(self)
+        self.spaces = WorkspacesPart(self)
+        self.tasks = TasksPart(self)
+        self.claude = ClaudePart(self)
+        self.operations = OperationsPart(self)
         self.parts: list[Part] = [
-            self.timers,
-            self.memory,
-            self.mcp,
-            self.plugins,
-            PlatformsPart(self),
+            *(self.timers, self.memory, self.mcp, self.spaces, self.plugins, PlatformsPart(self)),
+            *(self.claude, self.tasks, self.operations, self.console),
         ]
 
         verbs = [

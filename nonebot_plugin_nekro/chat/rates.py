@@ -30,6 +30,9 @@ class Rates:
         if len(self._times) > MAX_KEYS:
             self._times.popitem(last=False)
 
+    def forget(self, key: Hashable) -> None:
+        self._times.pop(key, None)
+
     def allow(self, key: Hashable, limit: int, seconds: float) -> bool:
         """Count one, if it fits."""
         if self.delay(key, limit, seconds):

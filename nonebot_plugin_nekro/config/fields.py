@@ -35,9 +35,14 @@ class About:
 
 
 class Section(BaseModel):
-    """A group of settings. The first line of its docstring is its heading in the reference."""
+    """A group of settings. Its docstring is its heading: `English / 中文`."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @classmethod
+    def title(cls) -> Phrase:
+        en, _, zh = (cls.__doc__ or "").partition(" / ")
+        return Phrase(en, zh or en)
 
 
 def _split(value: Any) -> Any:

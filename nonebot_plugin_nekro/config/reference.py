@@ -30,9 +30,9 @@ also per platform and per chat.
 
 def reference() -> str:
     defaults, parts = Settings(), [INTRODUCTION]
-    for section in filter(inspect.get_annotations, Settings.__bases__):
+    for section in filter(inspect.get_annotations, Settings.sections()):
         rows = [
-            f"## {section.__doc__}\n",
+            f"## {section.title().en}\n",
             "| Setting | Default | Scope | Meaning |",
             "|---|---|---|---|",
         ]

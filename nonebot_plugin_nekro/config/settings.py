@@ -12,18 +12,25 @@ from .fields import About, Section
 from .sections.bilibili import BilibiliSettings
 from .sections.builtin import BuiltinSettings
 from .sections.chats import ChatSettings
+from .sections.claude import ClaudeSettings
+from .sections.console import ConsoleSettings
 from .sections.email import EmailSettings
+from .sections.knowledge import KnowledgeSettings
+from .sections.market import MarketSettings
 from .sections.mcp import McpSettings
 from .sections.memory import MemorySettings
 from .sections.minecraft import MinecraftSettings
 from .sections.models import ModelSettings
+from .sections.operations import OperationSettings
 from .sections.platforms import PlatformSettings
 from .sections.plugins import PluginSettings
 from .sections.sandbox import SandboxSettings
 from .sections.sse import SseSettings
 from .sections.storage import StorageSettings
+from .sections.tasks import TaskSettings
 from .sections.turns import TurnSettings
 from .sections.wechat import WeChatSettings
+from .sections.workspaces import WorkspaceSettings
 
 
 class Settings(
@@ -42,8 +49,19 @@ class Settings(
     WeChatSettings,
     EmailSettings,
     SseSettings,
+    WorkspaceSettings,
+    TaskSettings,
+    ClaudeSettings,
+    KnowledgeSettings,
+    ConsoleSettings,
+    MarketSettings,
+    OperationSettings,
 ):
     model_config = ConfigDict(alias_generator=lambda name: f"nekro_{name}", validate_by_name=True)
+
+    @classmethod
+    def sections(cls) -> list[type[Section]]:
+        return [base for base in cls.__bases__ if issubclass(base, Section)]
 
 
 def canonical(name: str) -> str:
@@ -69,6 +87,12 @@ def parse(name: str, value: object) -> Any:
         place = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
         reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         raise SettingError(name, f"is wrong{place}: {reason}.") from None
+
+
+@cache
+def is_secret(name: str) -> bool:
+    """Whether a value of this setting can hold a secret."""
+    return "writeOnly" in str(_adapter(name).json_schema())
 
 
 def secrets_in(value: object) -> Iterator[str]:

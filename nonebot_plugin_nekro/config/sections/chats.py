@@ -31,7 +31,7 @@ def _language(value: object) -> str:
 
 
 class ChatSettings(Section):
-    """Chats and triggers"""
+    """Chats and triggers / 会话与触发"""
 
     chat_mode: Annotated[
         ChatMode,

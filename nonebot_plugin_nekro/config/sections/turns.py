@@ -6,7 +6,7 @@ from ..fields import About, Count, Section
 
 
 class TurnSettings(Section):
-    """Turns and persona"""
+    """Turns and persona / 回合与人设"""
 
     persona: Annotated[
         str,

@@ -32,6 +32,14 @@ CREATE TABLE IF NOT EXISTS "nekro_message" (
 );
 CREATE INDEX IF NOT EXISTS "idx_nekro_messa_chat_ke_c40ca3" ON "nekro_message" ("chat_key", "number");
 CREATE INDEX IF NOT EXISTS "idx_nekro_messa_chat_ke_8480a2" ON "nekro_message" ("chat_key", "message_id");
+CREATE TABLE IF NOT EXISTS "nekro_credential" (
+    "id" SERIAL NOT NULL PRIMARY KEY,
+    "kind" VARCHAR(16) NOT NULL,
+    "digest" VARCHAR(128) NOT NULL UNIQUE,
+    "name" TEXT NOT NULL,
+    "created" BIGINT NOT NULL
+);
+COMMENT ON TABLE "nekro_credential" IS 'The console''s password, a login or an API token. Only a hash of each is kept.';
 CREATE TABLE IF NOT EXISTS "nekro_plugin_store" (
     "id" BIGSERIAL NOT NULL PRIMARY KEY,
     "plugin" VARCHAR(255) NOT NULL,
@@ -109,38 +117,41 @@ async def downgrade(db: BaseDBAsyncClient) -> str:
 
 
 MODELS_STATE = (
-    "eJztXG1v2zYQ/iuGvqwDssAviZMNw4Ck6LoUSTwk7lCgKARaom3CEqlSVBqvy38fKcmSLF"
-    "MypUa2o/BTYvJOpp47H587HfXdwHBByfHbOWB35JvxW+e7gYEL+T+5maOOATwvGRefGZg4"
-    "qaRpcclQbOIzCizGZ6bA8SEfsqFvUeQxRDAfxYHjiEFicUGEZ+lQgNHXAJqMzCCbQ8onPn"
-    "/hwwjb8BH6q4/ewpwi6Nhrq13ApfjycMJkSy8c5Iunf4ai4vsmpkWcwMUZcW/J5gQn8nw9"
-    "YnQGMaSAQTtzC2KF8f2uhqLV8gFGA5gs004HbDgFgcMytzwx0zHDNG9HY/P+3dg0jQogWQ"
-    "QLgBFmfoiACx5NB+IZm/OP/dPTp+iLUiQiMfGN/1zcvf3r4u4Nl/pZfCXhdopMeBtP9aO5"
-    "p/AigIHoMiH0Gc8QfzfAHsNHtoHzSvR5gF4NpEinHpbAajQEdAmu43efxuLKru9/dbJwvr"
-    "m5+BQi7S7jmevR7fuVeAb+t9ejyxD1FGWPogeOzSbQl4Q4EGC5Y2e0cphPuFpToCcju8X9"
-    "cjS6XsP98ioP7Meby3d3b3qhEbgQYuHw1e04hzawLBJgpujWGWnt2ZU9e458RujSnFLiSt"
-    "wbza4wk3t3XjMHPopM0gT43abC90ys4Jdf+/3B4KzfHQzPT0/Ozk7Pu+dcNlzu5tRZ2U/i"
-    "6r1w7jUbyLydoQdoAom/l8G/pqaxV8de0JbpIrOZioEJsBbfALXNjRnSJ0Wym1Nu382PAA"
-    "xmIZbivsWCIy53A32fT8iJXmZyO9dzI+HG6d5nQ7BKM2ZrOHAnXIzLrI/HqzGRbXwpJIjI"
-    "rubrkfzzOPl+CeIOI0wxZ8zaS5WkZ3V2t82+RK6e+TFHv5FKrp7q7C6mt8ThNYHcB4HMBP"
-    "wK4WRdqwWw7yCcLPiNVaqrxPItDNe9oQK8vWEhumJqHVyGZHWUski90tBxunac9iG/W1ox"
-    "dKwp6cihEjliyCrUCnMaLYB51/siJY4E7HsXOE5hSFnptCadH/TPhkkEER/KYsb9zcX19W"
-    "aQYLF/KnjtSlS7a2V3tSEDyPE3gf7g84Xngc5I57C+JRg2Bvbv0wBbAsnOJEAOQ9g/tpHF"
-    "/tiXEfKlVNuGuOIzglRJPyKo8IiABMwist2smDdkVFrIiAd9Bdow6BeyBjGVi7sBxVJqVk"
-    "qKU6Vam1hcjDsYjF9ZVfqeEVpQk06mjrZWpD0nmCFsisdDDZSlPxvR9cWVs1XJwOeENf4/"
-    "/OrwwxfVpoWmatKxR+uSdGlJOjWpajhPNVoYzRvJAnXZfzc4ZwORKs5ZHY2zYlUjCfIVgF"
-    "5T0kirIf0AnEC1cpTItgLcXaThh0H9/oaUZ/pATv4ykwr0LxJ+fuanSuXkdc7imPC8Vc4D"
-    "6kAdnijEguFJYSgQU1t4GyWup1qeS4V1bHhRseEeMsaRKEgM08ntscGPhJvICn2LeOHPOF"
-    "zeD+V9ryXp6/dOzk7OB8OTJNdLRspSvO3pXGILZVq2UmhFZNhFb9Fe97iDwve5drmtfFf6"
-    "KKSI7zb5IGSPm9qhbElj5EIq35CSqe3bkejhoPsjqrrmqNtgDyqUNrJV8QXMZpCaNVqscp"
-    "q61ap2qxV8gJiZYsmKydq6Qit8fdc9FRYlkkcaUrRXorpzpTLK/8ZESwHllaj25ho4M+h6"
-    "XIJK9svSDpc1Pd3kUukcbLiuCvQk1WiFizfd4uKBpUOAhIRLM72MtG56S/c4CBiR93AX7H"
-    "RZBb3f1WAVEYAVurnzKhr12qjXaevO67769u4DKSEFFBdUkOKZo+0FJC7ZeP1o/YS1Plm9"
-    "76xal5T2XlI6uNN6bfX1jTJeFdfOqLTQs58/H0lPRasexMlp7DkvcZB/KHmJPiDSuLdGh8"
-    "AUU5BUWCcfNV4/JxqnOEVcQCyJDGX73oZqa5KPHW9/PDR4DhRrrWUHqbq2RT1buMjhWw3k"
-    "a5FtlGVmyGtqC9SzQFHfp7xwWtT3+Yr5CSWB1HmlAKbCrxvAw6gbfSx+cd9H9df2Bcov7T"
-    "NGGHZssPzJ7wQ+7JBph1u9A7HtEQ5dZ7IMP4sywrGRA7qi6gG2MunCk1Lhidu4SqoTizdF"
-    "xfd34qHXVchyet3iF0N19anJ/ZT0VkFJMZ/MircC4l3nlBTy2/ZZRf6c1dLc+Ue4s87mdT"
-    "avbRGCCaw5tOvZIa+qbVCzPdhnyBUI1TKDTFtb4qW9/OcCUmTNjc2sNp44KslpQSpyMCdp"
-    "XssxmsZOcT5A6ldsQM2otIKV7yDxEb+pCgjH4i1Et9dVS97LsvfN9J1gBmVZ5Yf70W0RuU"
-    "tUciiLvtvOfx1RBX2BaJeAK8AozzDzyaQAh/hsRsOrhBfY+/sKnv4HtK0eDw=="
+    "eJztXG1v2zYQ/iuCv7QDssBxXjcMA5Kg61IkcZG4Q4GiEGiJsQlLpEpSSb2u/32kJEuyTN"
+    "mUYtmOwk+JyTuJeng6Pnc88UcHwwkl+5djwO/IU+d360cHAx+Kfwo9e1YHBEHaLn9zMPQy"
+    "SdsRkpHYkHEKHC56HoDHoGhyIXMoCjgiWLTi0PNkI3GEIMKjrCnE6FsIbU5GkI8hFR1fvo"
+    "pmhF34HbLZz2BiPyDouXOjncCpvHnUYfNpEDWKwdO/IlF5v6HtEC/0cU48mPIxwam8GI9s"
+    "HUEMKeDQzT2CHGHyvLOmeLSigdMQpsN0swYXPoDQ47lHHtpZW8e2b/sD+/7dwLY7FUByCJ"
+    "YAI8xZhIAPvtsexCM+Fj97x8c/4xtlSMRi8o7/nN9d/n1+91ZI/SJvScQ8xVN4m3T14r6f"
+    "0UUAB/FlIuhzliH/LoA9gN/5As4z0fUAPWvIkM4sLIW10xDQS3AdvPs8kFf2Gfvm5eF8e3"
+    "P+OULanyY91/3b9zPxHPyX1/2LCPUM5YCiR4HNItAXhHgQYLVh57QKmA+FWlOgpy2bxf2i"
+    "37+ew/3iqgjsp5uLd3dvD6JJEEKIR81Xt4MC2sBxSIi5plnnpI1lV7bsMWKc0Kn9QImvMG"
+    "80usJcbd1FzQL4KJ6SJsDvNuW+R3IEv/7W6x0enva6hydnx0enp8dn3TMhGw13set02Stx"
+    "9V4a99wcqKydo0doA4W9L4N/Ts1gr4+9pC0Pk9xiKhuGwJk8AeraCz2kR8pkF7v8nl9sAR"
+    "iMIizlc8sBx1zuBjImOtREL9e5muv5sXDjdO9LR7JKO2FrOPSHQkzIzLcno7GR2/laShCR"
+    "W83WY/n1GPl2CeIGPUw5Z8zPly5Jz+tsbpl9iVw99zLH70glU890NufTW2LwhkBug0DmHH"
+    "4FdzKv1QLYN+BOJuLBKuVVEvkWuuuDEw14D05K0ZVd8+BypMqjLPPUMw3jp2v7aQbF09KK"
+    "rmNOyXgOHc+RQFYhV1jQaAHMm14XKfEUYN/7wPNKXcpMpzXh/GHv9CT1IPLHMp9xf3N+fb"
+    "3oJHhinxpWOxM15lrZXF3IAfLYItAfmBh4EeicdAHrW4JhY2D/8RBiRyJpDUPkcYTZvosc"
+    "/ue2JqGYSnVdiCvuEWRKZougwhYBCblDVKtZOW/IqbSQER/2NGjDYa+UNciugt8NKVZSs6"
+    "WkOFOqtYglybidwfiVZaUvKRTeiCPglVQgzPXvra5DSOW10tOdwRhacgqEw3zDrAAw9kSo"
+    "u2cByyMjhC1CLYCt849XFicTiPetPvamoncM2NgiDxYEzthCzJrAgO93ClO8/qs/o0ZC9W"
+    "I9O/+dvD27nv7uHRydHp0dnhylb1HasuzlWZ3YNhmSBjMkLhpBpmDi5fBmGq2r7Tnoneng"
+    "2zsrB1j2FfYLTC3PBiIdsSZF0FTiNTklk+97gcTmnhNastmedq2mM4EXCp5gy7qXBvbbv3"
+    "Ti68sr57dbQwbp7P/o1tGPr89hGuvYbH8hZGPLe+3ZlOqumplGC2lJI+ltU8+wGZzzjkgX"
+    "57yOwVlzuyZ18hWAnlMySOsh/Qi8UJdyp7KtAHcTrHs3qN9HSBnBQE3+cp0a9C8WXj/z06"
+    "Vy6gCx3CesN0rcofD75EjDF5wclboC2bWCt1HiB7r7jpmw8Q0vyjfcQ84FEiWBYda52jew"
+    "WLiJqJA5JIhe42h4z4r7XkvQ11iGOZ0LbVo2U2iFZ9hE0fRW17idwnddq9xKvqus8Sjju0"
+    "1WeGxxUduVJWmAfEjVC1LatXo5ksWpdHtE1eQczfc9O+VKG1mqxABGI0jtGrXjBU2zp1S7"
+    "hhw+QsxtOWTNYG1eoRW2vvktVKLY0lCiPRM1G9WVUf43IVoaKM9EjTXXwJlDPxASVLFeLi"
+    "3dndMz1buVDviIxlWBnmQarTDxpmt3AzD1CFCQcGWkl5M21fxzZUJE/XFayUqXVzDrXb3C"
+    "LFLpM7WiikG9Nup1vlcr6r7679Z2JIUUUlySQUp69lYnkIRk4/mj+aNjzJEx246qTUpp6y"
+    "mlnTuGoK22vpDGq2LaOZUWWvb645HsuBfdL4wLGluOSzzEdiUuMV++Nm6t8dftmiFIJmyC"
+    "jxrn6srCKTv63FLhGZatewuqrQk+Nrz8CdcQeFCOtdY8KNXNXNSbCx95YqmBYiyqhXLZNB"
+    "Q1zQzUm4Gyuk914rSs7vMV8xNKQqXxKgHMhF83gLuRN/pUfiLxJ/3ziEPt04g7fQwtF0zf"
+    "MCtkUJ6wIGbdgtgNiIDOGk6j3zKNsHiWQzXVHSxlMoknrcSTmOMqoU4i3hQV3+KBA12d8w"
+    "a65ccNdM1Xk9tJ6c2ckmY8mRdvBcSbjikpFI/NeEX+nNcy3Pk53NlE8yaaN3MRgQmcMXTr"
+    "zUNR1cxBzfJgxpEvEao1DSptMxMv7fCfc0iRM+4sRrVJx96SmBZkIjvzJc1r+Yymsa84Hy"
+    "FlFQtQcyqtYOUbCHzkO1UB4US8hegedPWC92XR+2L4TjCHqqjyw33/tozcpSoFlGXdrfWf"
+    "JbOgLxDtJeBKMJZHmMVgUoJDGB/R6CrRBbZ+XsHP/wG4s+p6"
 )

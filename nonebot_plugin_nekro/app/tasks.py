@@ -1,0 +1,5 @@
+from .part import Part
+
+
+class TasksPart(Part):
+    topic = "tasks"

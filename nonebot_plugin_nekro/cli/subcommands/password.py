@@ -1,0 +1,28 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from ...errors import NekroError
+from ..client import run
+from ..server import Terminal, job
+
+if TYPE_CHECKING:
+    from ...app import App
+
+
+@click.group("password")
+def command() -> None:
+    """The console's password."""
+
+
+@command.command()
+def reset() -> None:
+    """Print a new password, and end every login."""
+    run(reset_password)
+
+
+@job
+async def reset_password(app: "App", terminal: Terminal) -> None:
+    if app.console.credentials.is_configured:
+        raise NekroError("The password is NEKRO_ADMIN_PASSWORD. Change it in .env and restart.")
+    terminal.say(await app.console.credentials.set_password())

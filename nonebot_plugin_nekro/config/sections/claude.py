@@ -1,0 +1,5 @@
+from ..fields import Section
+
+
+class ClaudeSettings(Section):
+    """Claude Code"""

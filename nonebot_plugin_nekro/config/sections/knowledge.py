@@ -1,0 +1,5 @@
+from ..fields import Section
+
+
+class KnowledgeSettings(Section):
+    """Knowledge base and stickers / 知识库与表情包"""

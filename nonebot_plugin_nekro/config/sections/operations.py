@@ -1,0 +1,5 @@
+from ..fields import Section
+
+
+class OperationSettings(Section):
+    """Operations / 运维"""

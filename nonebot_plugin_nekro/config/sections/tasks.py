@@ -1,0 +1,5 @@
+from ..fields import Section
+
+
+class TaskSettings(Section):
+    """Tasks / 任务"""

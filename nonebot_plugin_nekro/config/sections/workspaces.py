@@ -1,0 +1,5 @@
+from ..fields import Section
+
+
+class WorkspaceSettings(Section):
+    """Workspaces / 工作区"""

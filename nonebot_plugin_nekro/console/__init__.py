@@ -1,0 +1,1 @@
+"""The admin console. Only `credentials` is imported before the first request."""

@@ -1,0 +1,106 @@
+import inspect
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from fastapi import APIRouter, Body, Request
+from fastapi.responses import Response
+from pydantic import BaseModel
+
+from ...config import GLOBAL, Settings
+from ...config.settings import about, canonical, is_secret, show
+from ...errors import SettingError
+from ...storage.models.chats import KEY_LENGTH
+from ...text import Phrase, storable
+from ..rendering import page
+from ..web import Agent, Link, Problem, language_of
+
+LINKS = [Link("system", 90, "settings", Phrase("Settings", "设置"), "sliders")]
+
+api, pages = APIRouter(), APIRouter()
+
+
+class Setting(BaseModel):
+    name: str
+    section: str
+    about: str
+    value: str
+    """As one would type it. A secret is masked: it can be written, never read."""
+    choices: list[str]
+    secret: bool
+    source: str
+    """`default`, `environment`, `stored`, or the platform or chat that overrides it."""
+    editable: bool
+    overridden: bool
+    """A value is stored for this very scope."""
+
+
+@api.get("/settings")
+async def list_settings(request: Request, agent: Agent, scope: str = GLOBAL) -> list[Setting]:
+    """For the whole bot, or as they apply to the platform or chat named by `scope`."""
+    _check(agent, scope)
+    language, values = language_of(request), agent.config.of(scope)
+    return [
+        Setting(
+            name=name,
+            section=section.title().say(language),
+            about=about(name).phrase.say(language),
+            value=show(name, getattr(values, name)),
+            choices=_choices(Settings.model_fields[name].annotation),
+            secret=is_secret(name),
+            source=(source := agent.config.source(name, scope)),
+            editable=about(name).reach != "start",
+            overridden=source == (scope or "stored"),
+        )
+        for section in Settings.sections()
+        for name in inspect.get_annotations(section)
+        if not scope or about(name).reach == "chat"
+    ]
+
+
+@api.put("/settings/{name}", status_code=204)
+async def store_setting(
+    agent: Agent, name: str, value: Annotated[Any, Body(embed=True)], scope: str = GLOBAL
+) -> None:
+    """It applies at once."""
+    _check(agent, scope)
+    try:
+        if is_secret(canonical(name)) and (value == "" or "*****" in str(value)):
+            raise Problem("Type the whole new value.", "请输入完整的新值。", field="value")
+        await agent.stored.set(name, value, scope)
+    except SettingError as error:
+        raise Problem(str(error), f"填写有误：{error}", field="value") from None
+
+
+@api.delete("/settings/{name}", status_code=204)
+async def remove_setting(agent: Agent, name: str, scope: str = GLOBAL) -> None:
+    _check(agent, scope)
+    await agent.stored.unset(name, scope)
+
+
+@pages.get("/settings")
+async def settings_page(request: Request, agent: Agent, scope: str = GLOBAL) -> Response:
+    sections: dict[str, list[Setting]] = {}
+    for setting in await list_settings(request, agent, scope):
+        sections.setdefault(setting.section, []).append(setting)
+    problems = [str(problem) for problem in agent.config.problems]
+    return page(
+        request,
+        "settings",
+        sections=sections,
+        scope=scope,
+        platforms=agent.platforms,
+        problems=problems,
+    )
+
+
+def _check(agent: Agent, scope: str) -> None:
+    known = scope.partition("-")[0] in agent.platforms and storable(scope)[:KEY_LENGTH] == scope
+    if scope and not known:
+        raise Problem(
+            "That is neither a platform nor a chat key.", "这不是平台名或会话键。", field="scope"
+        )
+
+
+def _choices(annotation: Any) -> list[str]:
+    if annotation is bool:
+        return ["true", "false"]
+    return list(map(str, get_args(annotation))) if get_origin(annotation) is Literal else []

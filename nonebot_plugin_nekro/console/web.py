@@ -1,0 +1,94 @@
+"""What every page and API route works with."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+from urllib.parse import quote
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.responses import Response
+
+from ..text import Language, Phrase
+
+if TYPE_CHECKING:
+    from ..app import App as Agent
+else:
+
+    async def _agent(request: Request) -> Any:
+        return request.app.state.agent
+
+    Agent = Annotated[Any, Depends(_agent)]
+
+__all__ = [
+    "Agent",
+    "Link",
+    "Problem",
+    "base_of",
+    "download",
+    "language_of",
+    "missing",
+    "path_of",
+    "said",
+]
+
+SHOWN_INLINE = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+@dataclass(frozen=True)
+class Link:
+    """A page's entry in the navigation. `icon` is an id in static/icons.svg."""
+
+    group: Literal["watch", "agent", "system"]
+    order: int
+    path: str
+    title: Phrase
+    icon: str
+
+
+class Problem(HTTPException):
+    """Something for the user to put right. With `field`, the form shows it beside that input."""
+
+    def __init__(self, en: str, zh: str, *, field: str = "", status: int = 422) -> None:
+        super().__init__(status, en)
+        self.phrase = Phrase(en, zh)
+        self.field = field
+
+
+def missing() -> Problem:
+    return Problem("There is no such thing here.", "找不到该内容。", status=404)
+
+
+def language_of(request: Request) -> Language:
+    chosen = request.cookies.get("nekro_language") or request.headers.get("accept-language", "")
+    return "zh" if chosen.lower().startswith("zh") else "en"
+
+
+def said(request: Request, en: str, zh: str) -> str:
+    return Phrase(en, zh).say(language_of(request))
+
+
+def path_of(request: Request) -> str:
+    """The path below the console's root, without a leading slash."""
+    path: str = request.scope["path"]
+    return path.removeprefix(request.scope.get("root_path", "")).removeprefix("/")
+
+
+def base_of(request: Request) -> str:
+    """The console's root, relative to this page, which holds behind any proxy's prefix."""
+    raw = request.scope.get("raw_path") or request.scope["path"].encode()
+    # An encoded slash is a separator to us but not to the browser.
+    return "../" * (path_of(request).count("/") - raw.lower().count(b"%2f")) or "./"
+
+
+def download(data: bytes, name: str) -> Response:
+    """A file that others made. Only plain pictures are shown, so nothing in it can run here."""
+    import filetype
+
+    kind = filetype.guess_mime(data) if data else None
+    shown = kind in SHOWN_INLINE
+    encoded = quote(name, safe="", errors="replace")
+    disposition = f"{'inline' if shown else 'attachment'}; filename*=UTF-8''{encoded}"
+    headers = {
+        "Content-Disposition": disposition,
+        "Content-Security-Policy": "sandbox; default-src 'none'",
+    }
+    return Response(data, media_type=kind if shown else "application/octet-stream", headers=headers)

@@ -1,0 +1,16 @@
+from tortoise import Model, fields
+
+from ..fields import Text
+
+
+class CredentialRow(Model):
+    """The console's password, a login or an API token. Only a hash of each is kept."""
+
+    id = fields.IntField(primary_key=True)
+    kind = fields.CharField(16)
+    digest = fields.CharField(128, unique=True)
+    name = Text(default="")
+    created = fields.BigIntField()
+
+    class Meta:
+        table = "nekro_credential"

@@ -1,0 +1,54 @@
+"""The console of an agent in the test's own loop: as a client, or served for a browser."""
+
+import asyncio
+import socket
+from contextlib import asynccontextmanager, nullcontext
+
+import httpx2
+import uvicorn
+from fastapi import FastAPI
+
+from .scenes import until
+
+PASSWORD = "correct horse battery"
+
+
+def server_of(app):
+    """What the bot's own server does with the agent's routes."""
+    server = FastAPI()
+    server.router.routes.extend(app.web.routes)
+    return server
+
+
+def visitor(app, **headers):
+    """A client that has not logged in. Paths are relative to the console's root."""
+    transport = httpx2.ASGITransport(server_of(app))
+    return httpx2.AsyncClient(
+        transport=transport, base_url="http://bot.test/nekro/", headers=headers
+    )
+
+
+async def admin(app):
+    return visitor(app, authorization=f"Bearer {await app.console.credentials.new_token('test')}")
+
+
+@asynccontextmanager
+async def served(application):
+    """Serve `server_of(app)` on loopback, and yield its address."""
+    server = uvicorn.Server(uvicorn.Config(application, log_level="warning", lifespan="off"))
+    server.capture_signals = nullcontext
+    listener = socket.create_server(("127.0.0.1", 0))
+    running = asyncio.create_task(server.serve([listener]))
+    try:
+        await until(lambda: server.started)
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+    finally:
+        server.should_exit = server.force_exit = True
+        await running
+
+
+async def log_in(page, password=PASSWORD):
+    """In a browser page that shows the login."""
+    await page.get_by_label("Password").fill(password)
+    await page.get_by_role("button", name="Log in").click()
+    await page.locator("#main").wait_for()
