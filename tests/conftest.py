@@ -1,4 +1,5 @@
 import os
+import socket
 from contextlib import AsyncExitStack
 
 import pytest
@@ -9,6 +10,16 @@ from tests.support.postgres import running_postgres
 
 # No test may find an engine that it did not start.
 os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
+
+
+async def resolve_through_socket(loop, host, port, *, family=0, type=0, proto=0, flags=0):
+    return await loop.run_in_executor(
+        None, socket.getaddrinfo, host, port, family, type, proto, flags
+    )
+
+
+# uvloop has a resolver of its own, which would pass by a test's stub and ask the real network.
+uvloop.Loop.getaddrinfo = resolve_through_socket
 
 
 def pytest_asyncio_loop_factories():
