@@ -154,15 +154,18 @@ async def test_a_merged_turn_and_the_turn_it_pushes_have_the_least_role(start, p
     assert 'system: "time is up"' in agent.model.prompts[1]
 
 
-async def test_a_method_without_a_context_or_with_a_taken_name_is_refused(start, plugin):
+async def test_a_method_needs_a_context_and_may_replace_a_built_in(start, plugin):
     with pytest.raises(PluginError, match="AgentCtx"):
         tool(plugin)(bare)
 
     @tool(plugin)
-    async def send_msg_text(ctx): ...
+    async def send_msg_file(ctx):
+        await ctx.send_text("my own")
 
-    with pytest.raises(PluginError, match="both have a method send_msg_text"):
-        await start(plugin)
+    group = (await start(plugin)).chat()
+    await group.run("send_msg_file()")
+
+    assert group.replies == ["my own"]
 
 
 def bare(): ...

@@ -1,0 +1,4 @@
+from . import handlers  # noqa: F401
+from .plugin import plugin
+
+__all__ = ["plugin"]

@@ -1,0 +1,81 @@
+import pytest
+from fastapi import APIRouter
+
+from tests.support.scenes import new_plugin
+
+TOKEN = "a-test-token"
+BEARER = {"Authorization": f"Bearer {TOKEN}"}
+BASE = "/plugins/tests.sample"
+
+
+@pytest.fixture
+def plugin():
+    plugin = new_plugin()
+    plugin.heard = []
+
+    @plugin.mount_router()
+    def private():
+        router = APIRouter()
+        router.get("/items/{number}")(lambda number: {"item": number})
+        router.get("/broken")(lambda: 1 / 0)
+        return router
+
+    @plugin.mount_router(public=True)
+    def public():
+        router = APIRouter()
+        router.get("/health")(lambda: "fine")
+        return router
+
+    async def hear(ctx):
+        plugin.heard.append(ctx.webhook_request.body["n"])
+
+    plugin.mount_webhook_method("closed", "Closed")(hear)
+    plugin.mount_webhook_method("/open/door", "Open", public=True)(hear)
+    return plugin
+
+
+async def test_only_public_ones_answer_without_a_credential(start, plugin):
+    agent = await start(plugin)
+    http = agent.http()
+
+    async def statuses(**options):
+        answers = [
+            await http.get(f"{BASE}/items/3", **options),
+            await http.post("/api/webhook/closed", json={"n": 1}, **options),
+            await http.get(f"{BASE}/health", **options),
+            await http.post("/api/webhook/open/door", json={"n": 2}, **options),
+        ]
+        return [answer.status_code for answer in answers]
+
+    assert await statuses(params={"token": ""}) == [401, 401, 200, 200]
+    await agent.app.stored.set("plugin_token", TOKEN)
+    assert await statuses(params={"token": "错"}) == [401, 401, 200, 200]
+    assert plugin.heard == [2, 2]
+    assert await statuses(headers=BEARER) == await statuses(params={"token": TOKEN}) == [200] * 4
+
+    async def has_cookie(connection):
+        return "login" in connection.cookies
+
+    agent.app.plugins.routes.credentials.append(has_cookie)
+    assert await statuses(headers={"Cookie": "login=1"}) == [200] * 4
+    await agent.app.plugins.manager.switch("sample", False)
+    assert await statuses(headers=BEARER) == [404] * 4
+
+
+async def test_bad_requests_and_failing_handlers_get_a_clear_status(start, plugin):
+    http = (await start(plugin, plugin_token=TOKEN)).http()
+    http.headers.update(BEARER)
+    hook = "/api/webhook/closed"
+
+    answers = [
+        await http.post(hook, content=b"{broken"),
+        await http.post(hook, content=bytes(2**20 + 1)),
+        await http.get(hook),
+        await http.post(hook, json={}),
+        await http.get(f"{BASE}/broken"),
+        await http.get(f"{BASE}/nothing"),
+        await http.post(hook, data={"n": "form"}),
+    ]
+
+    assert [answer.status_code for answer in answers] == [400, 413, 405, 500, 500, 404, 200]
+    assert plugin.heard == ["form"]
