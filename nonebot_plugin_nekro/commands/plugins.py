@@ -2,7 +2,7 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -136,7 +136,7 @@ class PluginCommands:
             raise Refusal(lines([wrong.phrase, usage])) from None
         self._spawn(request, partial(self._perform, plugin, command, request, arguments))
 
-    def _spawn(self, request: Request, work: "partial[Awaitable[None]]") -> None:
+    def _spawn(self, request: Request, work: Callable[[], Awaitable[None]]) -> None:
         """The chat's later messages must not wait for a plugin."""
         key = request.chat.key
         if self._running[key] >= RUNNING_PER_CHAT:

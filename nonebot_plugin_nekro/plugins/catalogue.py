@@ -13,7 +13,8 @@ from .methods import OPEN, SandboxMethod, SandboxMethodType
 
 BUILT_IN_CHARS = 3300
 OPENED_CHARS = 8000
-SAMPLE_NAMES = 8
+OPENED_PER_QUERY = 8
+APPROVED = "Just call it: the call itself asks an admin, and waits for approval."
 ONLY = {Role.ADMIN: "Admins only.", Role.OWNER: "Owner only."}
 
 
@@ -24,7 +25,7 @@ class Catalogue(NamedTuple):
 
 def entry(method: SandboxMethod) -> str:
     """It does not depend on who asks, so that the prompt's prefix stays the same."""
-    notes = [ONLY.get(method.role, ""), "Asks for approval by itself." if method.confirm else ""]
+    notes = [ONLY.get(method.role, ""), APPROVED if method.confirm else ""]
     return " ".join([method.manual, *filter(None, notes)])
 
 
@@ -34,7 +35,8 @@ def _clipped(text: str, limit: int) -> str:
 
 def _signed(method: SandboxMethod) -> str:
     head = method.usage if len(method.usage) <= 160 else method.call_name
-    return f"{head}: {_clipped(method.summary, 100)}"
+    ends = " Ends the program." if method.method_type.ends_script else ""
+    return f"{head}: {_clipped(method.summary, 100)}{ends}"
 
 
 _LINES: list[Callable[[SandboxMethod], str]] = [
@@ -132,7 +134,9 @@ async def open_methods(ctx: object, *queries: str | list[str]) -> str:
         raise MethodError(f"Give names or search words, as in {OPEN}('name').")
     results = {query: _search(grant.methods, query) for query in asked[:20]}
     lines = [f"No method matches {query!r}." for query, found in results.items() if not found]
-    opened = dict.fromkeys(method for found in results.values() for method in found[:SAMPLE_NAMES])
+    opened = dict.fromkeys(
+        method for found in results.values() for method in found[:OPENED_PER_QUERY]
+    )
     room, others = OPENED_CHARS, []
     for method in opened:
         if room > 0:

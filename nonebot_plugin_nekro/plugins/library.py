@@ -142,9 +142,10 @@ class Library:
     async def _put(self, fetched: Path, key: str, aside: Path) -> Path:
         target, old = self.folder / fetched.name, None
         if rival := self._registry.plugins.get(key):
-            old = self.origin_of(rival)
-            if not (isinstance(old, Path) and old.parent == self.folder):
-                raise PluginError(f"{key} is already loaded from {old or 'the bot itself'}.")
+            origin = self.origin_of(rival)
+            if not (isinstance(origin, Path) and origin.parent == self.folder):
+                raise PluginError(f"{key} is already loaded from {origin or 'the bot itself'}.")
+            old = origin
         if target != old and target in self.loaded:  # Another plugin, as two `main.zip` would be.
             target = target.with_stem(f"{target.stem}-{secrets.token_hex(3)}")
         replaced = old or target
@@ -183,7 +184,7 @@ class Library:
             self._importing[origin] = self._jobs.spawn(load())
         seconds = self._registry.home.config.settings.plugin_hook_timeout
         _, slow = await asyncio.wait([self._importing[origin]], timeout=seconds)
-        if slow:
+        if slow and origin not in self.loaded:
             self.failures[origin] = "It is still being imported."
 
     async def _load(self, origin: Origin, instead_of: Origin | None = None) -> None:

@@ -269,7 +269,7 @@ class NekroPlugin:
         return re.sub(r"[^\w.-]|^\.|\.$", "_", self.key)
 
 
-def _decorator(mount: Callable[[F], object]) -> Callable[[F], F]:
+def _decorator(mount: Callable[[Any], object]) -> Callable[[F], F]:
     def decorate(func: F) -> F:
         mount(func)
         return func
