@@ -1,12 +1,19 @@
-"""A complete bot: NoneBot, the OneBot v11 adapter and the agent. `scripts/start` runs it."""
+"""A complete bot: NoneBot, its adapters and the agent. `scripts/start` runs it."""
+
+from importlib import import_module
 
 import nonebot
 from nonebot.adapters.onebot.v11 import Adapter
 
 from nonebot_plugin_nekro.cli.host import init_nonebot
+from nonebot_plugin_nekro.platforms.borrowed import host_has
 
 init_nonebot()
 nonebot.get_driver().register_adapter(Adapter)
+# For the adapters' own settings. With a NEKRO_ token, the agent registers them itself.
+for name in ("discord", "telegram"):
+    if host_has(f"{name}_bots"):
+        nonebot.get_driver().register_adapter(import_module(f"nonebot.adapters.{name}").Adapter)
 if nonebot.load_plugin("nonebot_plugin_nekro") is None:
     raise SystemExit("The agent could not be loaded. The log above says why.")
 

@@ -124,6 +124,11 @@ def sending(data):
     return f"send_msg_file(_ck, 'data:application/octet-stream;base64,{encoded}')"
 
 
+def line(prompt, words):
+    """The last line of the prompt that holds them."""
+    return [each for each in prompt.splitlines() if words in each][-1]
+
+
 def needs(ability):
     def mark(test):
         test.ability = ability
@@ -161,16 +166,14 @@ class Conformance:
         _, sent = await scene.turn("say a thing", "send_msg_text(_ck, 'Quotable.')")
         prompt, _ = await scene.turn("what was that", quote=sent[0])
 
-        [line] = [line for line in prompt.splitlines() if "what was that" in line][-1:]
-        assert "(replying to" in line
-        assert "Quotable." in line
+        assert "Quotable." in line(prompt, "what was that").partition("(replying to")[2]
 
     @needs("quotes")
     async def test_a_quote_goes_out(self, scene):
         prompt, _ = await scene.turn("quote this")
         quoted = scene.message_id
-        line = next(line for line in prompt.splitlines() if "quote this" in line)
-        _, sent = await scene.turn("now", f"send_msg_text(_ck, 'so', {line.split()[0][1:]})")
+        number = line(prompt, "quote this").split()[0].removeprefix("#")
+        _, sent = await scene.turn("now", f"send_msg_text(_ck, 'so', {number})")
 
         assert sent[0].quote == str(quoted)
 

@@ -1,0 +1,139 @@
+"""Discord's messages, and what happens to them, as neutral events."""
+
+import re
+import time
+from dataclasses import dataclass
+from functools import partial
+
+from ...chat.events import (
+    Address,
+    Attachment,
+    Event,
+    Kind,
+    MediaKind,
+    Quote,
+    Role,
+    Sender,
+    mention,
+    typed,
+)
+from ...errors import TooLarge
+from ..rest import Fields, Rest
+
+SPOKEN = (0, 19, 20, 23)
+"""Message types: plain, a reply, and two kinds of answer to a command."""
+JOIN = 7
+MANAGES = 1 << 3 | 1 << 5
+"""Administrator, or Manage Server."""
+KINDS: dict[str, MediaKind] = {"image": "image", "audio": "audio", "video": "video"}
+
+_TAG = re.compile(r"<@!?(?P<user>\d+)>|<@&(?P<role>\d+)>|<a?(?P<emoji>:\w+:)\d+>")
+
+
+@dataclass(frozen=True)
+class Reader:
+    rest: Rest
+    chat: Address
+    guild: Fields
+
+    def message(self, raw: Fields) -> Event | None:
+        sender = self._sender(raw["author"], raw.get("member"))
+        kind = Kind.OWN if sender.id == self.chat.account else Kind.MESSAGE
+        event = Event(self.chat, kind, sender, raw["timestamp"].timestamp())
+        event.message_id = str(raw["id"])
+        if raw["type"] == JOIN:
+            event.kind, event.notice, event.text = Kind.NOTICE, "join", "joined the server"
+            return event
+        if raw["type"] not in SPOKEN:
+            return None
+        event.text, event.attachments = self._text(raw), self._attachments(raw)
+        for snapshot in raw.get("message_snapshots", ()):
+            event.text, event.forwarded = "[forwarded message]", self._text(snapshot["message"])
+            event.attachments += self._attachments(snapshot["message"])
+        addressed = [str(user["id"]) for user in raw["mentions"]]
+        if quoted := raw.get("referenced_message"):
+            author, files = self._sender(quoted["author"]), self._attachments(quoted)
+            event.quote = Quote(str(quoted["id"]), author, self._text(quoted), files)
+            addressed.append(author.id)
+        event.to_me = self.chat.account in addressed or mention(self.chat.account) in event.text
+        # Without the content intent, other messages come empty.
+        return event if event.text or event.attachments else None
+
+    def edit(self, raw: Fields) -> Event | None:
+        # A link's preview arrives as an update too.
+        if not (raw.get("edited_timestamp") and raw.get("content") and raw.get("author")):
+            return None
+        sender = self._sender(raw["author"], raw.get("member"))
+        when = raw["edited_timestamp"].timestamp()
+        event = Event(self.chat, Kind.NOTICE, sender, when, notice="edit")
+        event.text, event.quote = f"edited a message to: {self._text(raw)}", Quote(str(raw["id"]))
+        event.message_id = f"{raw['id']}_edit_{when}"
+        # Some bots stream their answers as dozens of edits.
+        return None if sender.is_bot else event
+
+    def deletion(self, raw: Fields) -> Event:
+        event = Event(self.chat, Kind.NOTICE, Sender(""), time.time(), "recalled a message")
+        event.notice, event.recalls = "recall", str(raw["id"])
+        event.message_id = f"{raw['id']}_deleted"
+        return event
+
+    def reaction(self, raw: Fields) -> Event | None:
+        """Only to the bot's own messages: the rest would crowd the prompt."""
+        if not str(raw.get("message_author_id")) == self.chat.account != str(raw["user_id"]):
+            return None
+        member, emoji = raw.get("member", {}), typed(raw["emoji"].get("name") or "an emoji")
+        sender = self._sender(member.get("user") or {"id": raw["user_id"]}, member)
+        event = Event(self.chat, Kind.NOTICE, sender, time.time(), f"reacted with {emoji}")
+        event.notice, event.quote = "reaction", Quote(str(raw["message_id"]))
+        event.message_id = f"{raw['message_id']}_{sender.id}_{emoji}"
+        return event
+
+    def _sender(self, user: Fields, member: Fields | None = None) -> Sender:
+        id, member = str(user["id"]), member or {}
+        # The role that everyone has shares the server's id.
+        held = {self.guild.get("id"), *map(str, member.get("roles", ()))}
+        roles = (role for role in self.guild.get("roles", ()) if role["id"] in held)
+        manages = id == self.guild.get("owner_id") or any(
+            int(role["permissions"]) & MANAGES for role in roles
+        )
+        name = member.get("nick") or _name(user)
+        return Sender(id, name, Role.ADMIN if manages else Role.MEMBER, bool(user.get("bot")))
+
+    def _text(self, raw: Fields) -> str:
+        names = {str(user["id"]): _name(user) for user in raw.get("mentions", ())}
+        names[self.chat.account] = ""
+        lines = [raw["content"], *(f"[sticker {s['name']}]" for s in raw.get("sticker_items", ()))]
+        if not raw["content"]:
+            embeds = raw.get("embeds", ())
+            lines += [embed.get(name, "") for embed in embeds for name in ("title", "description")]
+        return _TAG.sub(partial(self._tag, names), typed("\n".join(filter(None, lines))))
+
+    def _tag(self, names: dict[str, str], found: re.Match[str]) -> str:
+        if found["user"]:
+            return mention(found["user"], names.get(found["user"], ""))
+        for role in self.guild.get("roles", ()):
+            if role["id"] == found["role"]:
+                # The picker offers the bot's own role under the same name as the bot.
+                is_ours = (role.get("tags") or {}).get("bot_id") == self.chat.account
+                return mention(self.chat.account) if is_ours else "＠" + typed(role["name"])
+        return found["emoji"] or found[0]
+
+    def _attachments(self, raw: Fields) -> list[Attachment]:
+        return [
+            Attachment(_kind(file), file["filename"], partial(self._fetch, file))
+            for file in raw["attachments"]
+        ]
+
+    async def _fetch(self, file: Fields, limit: int) -> bytes:
+        if file["size"] > limit:
+            raise TooLarge("The file", limit)
+        return await self.rest.download(file["url"], limit)
+
+
+def _kind(file: Fields) -> MediaKind:
+    family, _, form = file.get("content_type", "").partition("/")
+    return "file" if form.startswith("svg") else KINDS.get(family, "file")
+
+
+def _name(user: Fields) -> str:
+    return str(user.get("global_name") or user.get("username", ""))

@@ -1,0 +1,192 @@
+"""Joins polling, translation and sending into the platform that the core sees."""
+
+import logging
+import math
+import time
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+import nonebot
+from nonebot.adapters import Bot as BaseBot
+from nonebot.adapters import Event as BotEvent
+from nonebot.adapters.telegram import Adapter, Bot
+from nonebot.adapters.telegram.config import BotConfig
+from nonebot.adapters.telegram.model import ChatPermissions
+from nonebot.drivers import Driver, HTTPClientMixin
+
+from ...chat.events import Address, Event, Role
+from ...chat.platform import Outgoing
+from ...errors import MethodError
+from ...text import Phrase, shorten
+from ..borrowed import BorrowedPlatform
+from ..discovery import Host
+from ..lookups import Lookups
+from ..recent import Recent
+from ..rest import Fields
+from .api import NAME, Api, Chats, hide_tokens
+from .messages import Reader
+from .polling import Poller
+from .sending import ABILITIES, deliver
+from .updates import Update, Updates
+
+SILENCED = Phrase("The bot may not write in this chat.", "机器人无法在此会话中发言。")
+# Outside this range Telegram mutes for ever.
+SHORTEST_MUTE, LONGEST_MUTE = 40, 365 * 86400
+
+
+class Telegram(BorrowedPlatform):
+    name = NAME
+    title = "Telegram"
+    adapter = "Telegram"
+    abilities = ABILITIES
+    typing_seconds = 4
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._chats = Chats(host.state(NAME))
+        self._updates = Updates()
+        self._admins = Lookups()
+        self._silenced: Recent[tuple[str, int], float] = Recent(5000)
+
+    def install(self, driver: Driver) -> None:
+        logging.getLogger("httpx").addFilter(hide_tokens)
+        if self.host.config.settings.telegram_token:
+            driver.register_adapter(Adapter)
+
+    async def start(self) -> None:
+        driver, settings = nonebot.get_driver(), self.host.config.settings
+        if (adapter := cast(Any, nonebot.get_adapters().get(self.adapter))) is None:
+            return None
+        if not isinstance(driver, HTTPClientMixin):
+            return self.lacks_driver()
+        config = adapter.adapter_config
+        config.proxy = self.proxy(config.proxy)
+        await self.open(driver, config.proxy)
+        await self._chats.upgrades.load()
+        # The adapter starts its own bots after this, by polling or by webhook.
+        adapter.poll, adapter._Adapter__handle_update = self._adopt, self._handle
+        token = settings.telegram_token and settings.telegram_token.get_secret_value()
+        if token and all(token != other.token for other in config.telegram_bots):
+            own = BotConfig(token=token, api_server=f"{settings.telegram_api_url.rstrip('/')}/")
+            # A mistyped token may have no colon, and must not become the account's name.
+            account = token.partition(":")[0] if ":" in token else "?"
+            await self._adopt(Bot(adapter, account, config=own))
+        return None
+
+    def lane(self, event: BotEvent) -> Hashable:
+        update = self._updates.behind(event)
+        return update and update.body.get("chat", {}).get("id")
+
+    async def translate(self, bot: BaseBot, event: BotEvent) -> Iterable[Event]:
+        update = self._updates.behind(event)
+        return await self._read(cast(Bot, bot), update) if update else []
+
+    async def send(self, to: Address, message: Outgoing) -> str:
+        bot = self.bot(to.account)
+        message_id = await deliver(self._api(bot), self._chats, to, message)
+        self.connection(bot.self_id).spoke()
+        return message_id
+
+    async def show_typing(self, chat: Address) -> None:
+        await self._call(chat, "sendChatAction", action="typing", **self._chats.target(chat))
+
+    async def mute(self, chat: Address, user_id: str, seconds: int) -> None:
+        rights = dict.fromkeys(ChatPermissions.model_fields, seconds <= 0)
+        until = int(time.time()) + min(max(seconds, SHORTEST_MUTE), LONGEST_MUTE)
+        params = {"permissions": rights, "until_date": until if seconds > 0 else 0}
+        await self._call(chat, "restrictChatMember", user_id=_user(user_id), **params)
+
+    async def kick(self, chat: Address, user_id: str) -> None:
+        await self._call(chat, "banChatMember", user_id=_user(user_id))
+        if self._chats.chat_id(chat) < -(10**12):  # Only a supergroup keeps a ban.
+            await self._call(chat, "unbanChatMember", user_id=_user(user_id), only_if_banned=True)
+
+    async def delete(self, chat: Address, message_id: str) -> None:
+        await self._call(chat, "deleteMessage", message_id=self._chats.number(chat, message_id))
+
+    async def react(self, chat: Address, message_id: str, emoji: str) -> None:
+        reaction = [{"type": "emoji", "emoji": emoji.replace("\ufe0f", "")}]
+        number = self._chats.number(chat, message_id)
+        await self._call(chat, "setMessageReaction", message_id=number, reaction=reaction)
+
+    def unreachable(self, to: Address) -> Phrase | None:
+        until = self._silenced.get((to.account, self._chats.chat_id(to)), 0)
+        return SILENCED if until > time.time() else super().unreachable(to)
+
+    def owner_chats(self, owners: Iterable[str]) -> list[Address]:
+        # A bare number is more likely a QQ number.
+        entries = (owner.partition(":") for owner in sorted(owners))
+        return [Address(NAME, f"private_{id}", "", True) for on, _, id in entries if on == NAME]
+
+    def _api(self, bot: BaseBot) -> Api:
+        config = cast(Bot, bot).bot_config
+        return Api(self.rest, config.api_server, config.token)
+
+    async def _call(self, chat: Address, method: str, **params: Any) -> None:
+        params["chat_id"] = self._chats.chat_id(chat)
+        await self._api(self.bot(chat.account)).call(method, **params)
+
+    async def _adopt(self, bot: Bot) -> None:
+        def ready(username: str) -> None:
+            bot.username = username
+            bot.adapter.bot_connect(bot)
+            self.connected(bot)
+
+        def take(update: Fields) -> None:
+            self.jobs.spawn(self._handle(bot, update))
+
+        async def poll() -> None:
+            try:
+                await poller.run()
+            finally:
+                if bot.self_id in bot.adapter.bots:
+                    bot.adapter.bot_disconnect(bot)
+
+        poller = Poller(self._api(bot), ready, take)
+        self.connection(bot.self_id).keep(poll)
+
+    async def _handle(self, bot: Bot, raw: Fields) -> None:
+        self.connection(bot.self_id).heard()
+        if unread := await self._updates.dispatch(bot, raw):
+            for event in await self._read(bot, unread):
+                await self.host.receive(event)
+
+    async def _read(self, bot: Bot, update: Update) -> list[Event]:
+        body, api = update.body, self._api(bot)
+        if update.kind not in ("message", "edited_message", "my_chat_member"):
+            return []
+        chat_id = body["chat"]["id"]
+        if update.kind == "my_chat_member":
+            self._silenced[bot.self_id, chat_id] = _silenced_until(body["new_chat_member"])
+            return []
+        if "migrate_to_chat_id" in body or "migrate_from_chat_id" in body:
+            old = body.get("migrate_from_chat_id", chat_id)
+            await self._chats.upgrade(old, body.get("migrate_to_chat_id", chat_id))
+            return []
+        reader = Reader(api, self._chats, bot.self_id, bot.username or "")
+        is_new = update.kind == "message"
+        events = reader.message(await update.album()) if is_new else reader.edit(body)
+        for event in events:
+            if not event.address.private and await self._is_admin(api, chat_id, event.sender.id):
+                event.sender = replace(event.sender, role=Role.ADMIN)
+        return events
+
+    async def _is_admin(self, api: Api, chat_id: int, user_id: str) -> bool:
+        if user_id == str(chat_id):
+            return True  # Only an admin can speak as the group.
+        ask = partial(api.call, "getChatAdministrators", chat_id=chat_id)
+        admins = await self._admins.get(chat_id, ask)
+        return isinstance(admins, list) and any(str(a["user"]["id"]) == user_id for a in admins)
+
+
+def _user(user_id: str) -> int:
+    if not user_id.isdecimal():
+        raise MethodError(f"{shorten(user_id, 40)!r} is not a Telegram user.")
+    return int(user_id)
+
+
+def _silenced_until(member: Fields) -> float:
+    silenced = member["status"] in ("left", "kicked") or member.get("can_send_messages") is False
+    return (member.get("until_date") or math.inf) if silenced else 0

@@ -1,0 +1,54 @@
+"""Polls for updates.
+
+The adapter's own loop gives up if its first call fails, cannot tell that it is down, and stalls
+for good at one update that its models reject.
+"""
+
+from collections.abc import Callable
+
+from ...text import Phrase
+from ..connection import Refused
+from ..rest import Fields, Rejected
+from .api import Api
+
+HOLD_SECONDS = 25
+
+WRONG_TOKEN = Phrase(
+    "Telegram rejects the token. Copy it again from @BotFather and restart.",
+    "Telegram 拒绝了该 token。请从 @BotFather 重新复制后重启。",
+)
+CONFLICT = Phrase(
+    "Another program uses this token. Stop it, or make a second bot.",
+    "另一个程序正在使用该 token。请停止它，或另建一个机器人。",
+)
+
+
+class Poller:
+    def __init__(self, api: Api, ready: Callable[[str], None], take: Callable[[Fields], None]):
+        """`ready` is given the bot's username."""
+        self._api = api
+        self._ready = ready
+        self._take = take
+        self._offset = 0
+
+    async def run(self) -> None:
+        try:
+            username = (await self._api.call("getMe")).get("username", "")
+            await self._api.call("deleteWebhook")
+            updates = await self._poll(0)
+            self._ready(username)
+            while True:
+                for update in updates:
+                    self._offset = update["update_id"] + 1
+                    self._take(update)
+                updates = await self._poll(HOLD_SECONDS)
+        except Rejected as error:
+            if error.status in (401, 404):
+                raise Refused(WRONG_TOKEN) from None
+            if error.status == 409:
+                raise Refused(CONFLICT, wait=30) from None
+            raise
+
+    async def _poll(self, hold: int) -> list[Fields]:
+        params = {"offset": self._offset, "timeout": hold}
+        return list(await self._api.call("getUpdates", seconds=hold + 15, **params))

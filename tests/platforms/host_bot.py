@@ -1,0 +1,13 @@
+"""Somebody's own bot, which registers one adapter before it loads the agent and one after."""
+
+import nonebot
+from nonebot.adapters import discord, telegram
+
+from nonebot_plugin_nekro.platforms import connection
+
+connection.FIRST_WAIT = 0.1
+nonebot.init(driver="~fastapi+~httpx+~websockets")
+nonebot.get_driver().register_adapter(telegram.Adapter)
+nonebot.load_plugin("nonebot_plugin_nekro")
+nonebot.get_driver().register_adapter(discord.Adapter)
+nonebot.run()

@@ -1,0 +1,172 @@
+"""Discord's HTTP API and gateway on loopback."""
+
+import itertools
+import json
+from datetime import UTC, datetime
+
+from aiohttp import web
+
+from tests.platforms.conformance import Sent
+
+from .onebot import new_id
+from .process import until
+from .webpeer import WebPeer
+
+TOKEN = "simulated.discord.token"
+CONTENT_INTENT = 1 << 15
+
+
+def user(id, name, **fields):
+    return {"id": id, "username": name, "discriminator": "0", "avatar": None, **fields}
+
+
+def now():
+    return datetime.now(UTC).isoformat()
+
+
+def member(*roles):
+    return {"roles": roles, "joined_at": now(), "flags": 0}
+
+
+ME, ALICE = user("900", "Bot", bot=True), user("901", "Alice")
+GUILD = {
+    "id": "70",
+    "name": "Picnic",
+    "owner_id": "999",
+    "roles": [
+        {"id": "70", "name": "@everyone", "permissions": "1024"},
+        {"id": "71", "name": "Staff", "permissions": "8"},
+        {"id": "72", "name": "Bot", "permissions": "0", "tags": {"bot_id": ME["id"]}},
+    ],
+}
+
+
+class DiscordServer(WebPeer):
+    user = ALICE["id"]
+
+    def __init__(self, *, grants_content=True, proxied=True):
+        self.channel, self.socket, self.logins, self.messages = "80", None, [], {}
+        self._grants_content, self._proxied = grants_content, proxied
+        self._sequence = itertools.count(1)
+
+    @property
+    def base(self):
+        return self.hidden_url if self._proxied else self.url
+
+    def settings(self):
+        return {
+            "NEKRO_DISCORD_TOKEN": TOKEN,
+            "NEKRO_DISCORD_API_URL": self.base,
+            "NEKRO_PLATFORM_PROXY": self.proxy_url,
+        }
+
+    async def connect(self, bot):
+        self._bot = bot
+        await until(lambda: self.socket is not None, lambda: bot.log)
+
+    async def push(self, kind, body):
+        await self.socket.send_json({"op": 0, "t": kind, "s": next(self._sequence), "d": body})
+
+    def message(self, content, **fields):
+        body = {
+            **{"id": str(new_id()), "channel_id": self.channel, "guild_id": GUILD["id"]},
+            **{"author": ALICE, "member": member(), "content": content, "type": 0},
+            **{"timestamp": now(), "edited_timestamp": None},
+            **dict.fromkeys(("tts", "mention_everyone", "pinned"), False),
+            **{name: [] for name in ("mentions", "mention_roles", "attachments", "embeds")},
+            **fields,
+        }
+        body = {name: value for name, value in body.items() if value is not ...}
+        self.messages[body["id"]] = body
+        return body
+
+    def attachment(self, name, data, **fields):
+        self.files[id := str(new_id())] = data
+        links = dict.fromkeys(("url", "proxy_url"), f"{self.base}/files/{id}")
+        return {"id": id, "filename": name, "size": len(data), **links, **fields}
+
+    async def say(self, text, *, quote=None, file=None, to_me=True, **fields):
+        if quote:
+            fields |= {"type": 19, "message_reference": {"message_id": quote.id}}
+            fields["referenced_message"] = self.messages[quote.id]
+        elif to_me:
+            text, fields["mentions"] = f"<@{ME['id']}> {text}", [ME]
+        if file:
+            fields["attachments"] = [self.attachment(file.name, file.data)]
+        self.last = self.message(text, **fields)
+        await self.repeat()
+        return self.last["id"]
+
+    async def repeat(self):
+        await self.push("MESSAGE_CREATE", self.last)
+
+    async def drop(self):
+        socket, self.socket = self.socket, None
+        await socket.close(code=4000)
+        await self.connect(self._bot)
+
+    async def handle(self, request):
+        path = request.path.strip("/").split("/")
+        if path == [""]:
+            return await self._gateway(request)
+        if path[0] == "files":
+            return web.Response(body=self.files[path[1]])
+        if request.headers["Authorization"] != f"Bot {TOKEN}":
+            return web.json_response({"message": "401: Unauthorized"}, status=401)
+        if request.content_type == "multipart/form-data":
+            form = await request.post()
+            params = json.loads(form["payload_json"]) | {"file": form["files[0]"].file.read()}
+        else:
+            params = json.loads(await request.read() or "{}")
+        self.calls.append((name := f"{request.method} {request.path}", params))
+        if (failure := self.failure(name)) is not None:
+            return failure
+        answer = self._answer([request.method, *path], params)
+        return web.Response(status=204) if answer is None else web.json_response(answer)
+
+    def _answer(self, route, params):
+        match route:
+            case "GET", "users", "@me":
+                return ME
+            case "GET", "gateway", "bot":
+                return {"url": self.base.replace("http", "ws"), "shards": 1}
+            case "GET", "applications", "@me":
+                return {"flags": self._grants_content << 19}
+            case "GET", "guilds", _:
+                return GUILD
+            case "GET", "channels", id:
+                return {"id": id, "name": "general", "guild_id": GUILD["id"]}
+            case "GET", "channels", _, "messages", id:
+                return self.messages[id]
+            case "POST", "users", "@me", "channels":
+                return {"id": f"8{params['recipient_id']}"}
+            case "POST", "channels", channel, "messages":
+                message = self.message(params["content"], author=ME, channel_id=channel)
+                pinged = params.get("allowed_mentions", {}).get("users", ())
+                mentions = tuple(id for id in pinged if f"<@{id}>" in params["content"])
+                quote = params.get("message_reference", {}).get("message_id", "")
+                sent = Sent(params["content"], message["id"], mentions, quote, params.get("file"))
+                sent.channel, sent.params = channel, params
+                self.sent.append(sent)
+                return message
+        return None
+
+    async def _gateway(self, request):
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        await socket.send_json({"op": 10, "d": {"heartbeat_interval": 45000}})
+        async for frame in socket:
+            payload = frame.json()
+            if payload["op"] == 1:
+                await socket.send_json({"op": 11})
+                continue
+            self.logins.append(payload)
+            if payload["d"].get("intents", 0) & CONTENT_INTENT and not self._grants_content:
+                await socket.close(code=4014)
+                break
+            self.socket = socket
+            if payload["op"] == 2:
+                ready = {"v": 10, "user": ME, "guilds": [], "session_id": "session"}
+                ready["resume_gateway_url"] = self.base.replace("http", "ws")
+                await self.push("READY", ready | {"application": {"id": ME["id"], "flags": 0}})
+        return socket

@@ -1,0 +1,124 @@
+"""A Bot API server on loopback."""
+
+import asyncio
+import json
+import time
+from contextlib import suppress
+
+from aiohttp import web
+
+from tests.platforms.conformance import Sent
+
+from .onebot import new_id
+from .process import until
+from .webpeer import WebPeer
+
+TOKEN = "4242:AAsimulated_token-for-tests"
+ME = {"id": 4242, "is_bot": True, "first_name": "Bot", "username": "nekro_bot"}
+ALICE = {"id": 501, "is_bot": False, "first_name": "Alice"}
+ADMIN = {"id": 502, "is_bot": False, "first_name": "Bob"}
+
+
+def refusal(status, description, **parameters):
+    body = {"ok": False, "error_code": status, "description": description}
+    return status, body | ({"parameters": parameters} if parameters else {})
+
+
+def group(kind="supergroup"):
+    return {"id": -(10**12) * (kind == "supergroup") - new_id(), "type": kind, "title": "Picnic"}
+
+
+class TelegramServer(WebPeer):
+    user = str(ALICE["id"])
+
+    def __init__(self, token=TOKEN):
+        self.token = token
+        self.chat, self.updates, self._news = group(), [], asyncio.Event()
+
+    def settings(self):
+        return {
+            "NEKRO_TELEGRAM_TOKEN": TOKEN,
+            "NEKRO_TELEGRAM_API_URL": self.hidden_url,
+            "NEKRO_PLATFORM_PROXY": self.proxy_url,
+        }
+
+    async def connect(self, bot):
+        await until(lambda: len(self.called("getUpdates")) > 1, lambda: bot.log)
+
+    def push(self, body, kind="message"):
+        self.updates.append({"update_id": new_id(), kind: body})
+        self._news.set()
+
+    def message(self, text="", *, to_me=False, **fields):
+        body = {"message_id": new_id(), "date": int(time.time()), "chat": self.chat, "from": ALICE}
+        is_media = fields.keys() & {"photo", "document", "voice"}
+        slot, marks = ("caption", "caption_entities") if is_media else ("text", "entities")
+        if to_me:
+            body[marks] = [{"type": "mention", "offset": 0, "length": 10}]
+            text = f"@nekro_bot {text}"
+        return body | ({slot: text} if text else {}) | fields
+
+    def media(self, data, **fields):
+        id = f"file{new_id()}"
+        self.files[id] = data
+        return {"file_id": id, "file_unique_id": id, "file_size": len(data), **fields}
+
+    async def say(self, text, *, quote=None, file=None, to_me=True, **fields):
+        if quote:
+            ours = {"message_id": int(quote.id), "from": ME}
+            fields["reply_to_message"], to_me = self.message(quote.text, **ours), False
+        if file:
+            fields["document"] = self.media(file.data, file_name=file.name)
+        self.last = self.message(text, to_me=to_me, **fields)
+        await self.repeat()
+        return self.last["message_id"]
+
+    async def repeat(self):
+        self.push(self.last)
+
+    async def drop(self):
+        logins = len(self.called("getMe"))
+        self.failures["getUpdates"] = [(502, None)]
+        self._news.set()
+        await until(lambda: len(self.called("getMe")) > logins)
+
+    async def handle(self, request):
+        *_, bot, method = request.path.split("/")
+        if bot != f"bot{self.token}":
+            return web.json_response(refusal(401, "Unauthorized")[1], status=401)
+        if request.path.startswith("/file/"):
+            return web.Response(body=self.files[method])
+        if request.content_type == "application/json":
+            params = await request.json()
+        else:
+            form = (await request.post()).items()
+            params = {k: json.loads(v) if isinstance(v, str) else v.file.read() for k, v in form}
+        self.calls.append((method, params))
+        if (failure := self.failure(method)) is not None:
+            return failure
+        return web.json_response({"ok": True, "result": await self._answer(method, params)})
+
+    async def _answer(self, method, params):
+        match method:
+            case "getMe":
+                return ME
+            case "getUpdates":
+                self.updates = [u for u in self.updates if u["update_id"] >= params["offset"]]
+                self._news.clear()
+                if not self.updates:
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._news.wait(), params["timeout"])
+                return self.updates
+            case "getFile":
+                return {"file_path": params["file_id"]}
+            case "getChatAdministrators":
+                return [{"status": "creator", "user": ADMIN}]
+            case "sendMessage" | "sendPhoto" | "sendDocument":
+                sent = Sent(params.get("text", ""), str(new_id()))
+                entities = params.get("entities", ())
+                sent.mentions = tuple(str(e["user"]["id"]) for e in entities if "user" in e)
+                sent.quote = str(params.get("reply_parameters", {}).get("message_id", ""))
+                sent.file, sent.params = params.get("photo") or params.get("document"), params
+                self.sent.append(sent)
+                return self.message(sent.text, message_id=int(sent.id))
+        return True
