@@ -3,11 +3,10 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any, cast
 
-from nonebot.drivers import HTTPClientSession, Request, Response
+from nonebot.drivers import HTTPClientSession, Request
 
 from ..errors import DownloadError, SendFailed, SendUnknown, TooLarge
 from ..text import shorten
@@ -58,7 +57,7 @@ class Rest:
         body = bytearray()
         stream = self._session.stream_request(Request("GET", url), chunk_size=2**16)
         try:
-            async with aclosing(cast(AsyncGenerator[Response, None], stream)) as chunks:
+            async with aclosing(stream) as chunks:
                 async for chunk in chunks:
                     if chunk.status_code != 200:
                         raise DownloadError(f"{self._title} gave status {chunk.status_code}.")

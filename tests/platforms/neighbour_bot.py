@@ -1,6 +1,7 @@
 """The project's own bot, with another plugin beside the agent, and little patience for outages."""
 
 import logging
+import os
 import runpy
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import nonebot
 
 from nonebot_plugin_nekro.platforms import connection
 
-logging.basicConfig(level=logging.INFO)  # As careless plugins do.
+if os.getenv("STANDARD_LOGGING"):
+    logging.basicConfig(level=logging.INFO)  # As some plugins do.
 connection.FIRST_WAIT, connection.LONGEST_WAIT, connection.GRACE_SECONDS = 0.1, 0.5, 2
 runpy.run_path(str(Path(__file__).parents[2] / "bot.py"))
 neighbour = nonebot.on_keyword({"neighbour?"})

@@ -30,7 +30,10 @@ async def scenes(tmp_path_factory):
             {"token": "1:wrong_telegram_token", "api_server": f"{polled.url}/"},
             {"token": HOOKED, "api_server": f"{hooked.url}/", "is_webhook": True},
         ]
-        discord_bots = [{"token": discord.TOKEN, "intent": {"message_content": True}}, {"token": "x"}]
+        discord_bots = [
+            {"token": discord.TOKEN, "intent": {"message_content": True}},
+            {"token": "x"},
+        ]
         (folder / ".env").write_text(
             f"TELEGRAM_BOTS='{json.dumps(telegram_bots)}'\n"
             f"DISCORD_BOTS='{json.dumps(discord_bots)}'\n"

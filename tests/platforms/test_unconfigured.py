@@ -36,7 +36,9 @@ async def test_an_unconfigured_platform_is_not_loaded_and_dials_nobody(tmp_path)
             listener.accept()
 
     modules, adapters = json.loads((tmp_path / "report.json").read_text())
-    unused = tuple(f"nonebot_plugin_nekro.platforms.{name}." for name in guides().keys() - {"onebot"})
+    unused = tuple(
+        f"nonebot_plugin_nekro.platforms.{name}." for name in guides().keys() - {"onebot"}
+    )
     assert [name for name in modules if name.startswith(unused) or name in LIBRARIES] == []
     assert adapters == ["OneBot V11"]
     assert {"discord", "telegram"} <= guides().keys()

@@ -90,7 +90,7 @@ class Chats:
 
     def chat_id(self, chat: Address) -> int:
         first = found[1] if (found := _CHANNEL.fullmatch(chat.channel)) else "0"
-        return int(self.upgrades.get(first, first))
+        return int(self.upgrades.get(first) or first)
 
     def message_id(self, chat_id: int, number: int) -> str:
         return f"s{number}" if chat_id in self.upgrades.values() else str(number)

@@ -1,5 +1,6 @@
 """Joins polling, translation and sending into the platform that the core sees."""
 
+import asyncio
 import logging
 import math
 import time
@@ -31,6 +32,7 @@ from .polling import Poller
 from .sending import ABILITIES, deliver
 from .updates import Update, Updates
 
+MAX_IN_FLIGHT = 500
 SILENCED = Phrase("The bot may not write in this chat.", "机器人无法在此会话中发言。")
 # Outside this range Telegram mutes for ever.
 SHORTEST_MUTE, LONGEST_MUTE = 40, 365 * 86400
@@ -134,7 +136,10 @@ class Telegram(BorrowedPlatform):
             bot.adapter.bot_connect(bot)
             self.connected(bot)
 
-        def take(update: Fields) -> None:
+        async def take(update: Fields) -> None:
+            # Telegram keeps what we have not fetched.
+            while len(self.jobs) > MAX_IN_FLIGHT:  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
             self.jobs.spawn(self._handle(bot, update))
 
         async def poll() -> None:

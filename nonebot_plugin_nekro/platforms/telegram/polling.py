@@ -4,7 +4,7 @@ The adapter's own loop gives up if its first call fails, cannot tell that it is 
 for good at one update that its models reject.
 """
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from ...text import Phrase
 from ..connection import Refused
@@ -24,7 +24,9 @@ CONFLICT = Phrase(
 
 
 class Poller:
-    def __init__(self, api: Api, ready: Callable[[str], None], take: Callable[[Fields], None]):
+    def __init__(
+        self, api: Api, ready: Callable[[str], None], take: Callable[[Fields], Awaitable[None]]
+    ) -> None:
         """`ready` is given the bot's username."""
         self._api = api
         self._ready = ready
@@ -40,7 +42,7 @@ class Poller:
             while True:
                 for update in updates:
                     self._offset = update["update_id"] + 1
-                    self._take(update)
+                    await self._take(update)
                 updates = await self._poll(HOLD_SECONDS)
         except Rejected as error:
             if error.status in (401, 404):

@@ -43,19 +43,19 @@ class Updates:
         """Returns the update if the adapter cannot read it, and so no plugin has had it."""
         kind = next((name for name in raw if name != "update_id"), "")
         update = Update(kind, raw.get(kind, {}))
+        key = 0
         try:
             event = Event.parse_event({"update_id": raw["update_id"], kind: deepcopy(update.body)})
-        except Exception as error:
+            if first := self._first_of_album(update):
+                first.rest.append(update.body)
+            else:
+                self._passing[key := id(event)] = update
+            await bot.handle_event(event)
+        except Exception as error:  # It fails at a die, for one.
             logger.debug(f"The Telegram adapter cannot read a {kind!r} update: {error!r}")
             return update
-        if first := self._first_of_album(update):
-            first.rest.append(update.body)
-        else:
-            self._passing[id(event)] = update
-        try:
-            await bot.handle_event(event)
         finally:
-            self._passing.pop(id(event), None)
+            self._passing.pop(key, None)
         return None
 
     def _first_of_album(self, update: Update) -> Update | None:

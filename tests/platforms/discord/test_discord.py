@@ -2,7 +2,7 @@ import pytest
 import pytest_asyncio
 
 from nonebot_plugin_nekro.platforms.discord.api import ABILITIES
-from tests.platforms.conformance import Conformance, in_module_loop, line, running
+from tests.platforms.conformance import MODERATING, Conformance, in_module_loop, line, running
 from tests.support.discord import ALICE, CONTENT_INTENT, ME, DiscordServer, member, now, user
 from tests.support.onebot import new_id
 
@@ -11,7 +11,7 @@ pytestmark = in_module_loop
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def scene(tmp_path_factory):
-    async with running(DiscordServer(), tmp_path_factory.mktemp("discord")) as scene:
+    async with running(DiscordServer(), tmp_path_factory.mktemp("discord"), **MODERATING) as scene:
         yield scene
     assert scene.peer.logins[0]["d"]["intents"] & CONTENT_INTENT
     assert "Error when running" not in scene.bot.log
@@ -65,8 +65,8 @@ async def test_edits_deletions_and_reactions_reach_the_prompt(scene, server):
     edited, where = server.last, {"channel_id": server.channel, "guild_id": "70"}
     await server.push("MESSAGE_UPDATE", edited | {"content": "a preview"})
     await server.push("MESSAGE_UPDATE", edited | {"content": "a plan", "edited_timestamp": now()})
-    secret = await server.say("my password", to_me=False)
-    await server.push("MESSAGE_DELETE", where | {"id": secret})
+    await scene.turn("my password")
+    await server.push("MESSAGE_DELETE", where | {"id": scene.message_id})
     reaction = {"user_id": "901", "message_id": ours.id, "message_author_id": ME["id"], "type": 0}
     reaction |= {"emoji": {"id": None, "name": "👍"}, "burst": False}
     reaction |= {"member": member() | {"user": ALICE}}
@@ -110,7 +110,7 @@ async def test_an_oversized_file_and_a_malformed_event_stop_nothing(scene, serve
 async def test_an_admin_has_members_moderated(scene, server):
     program = "mute_user(_ck, '902', 60)\nkick_user(_ck, '902')\ndelete_msg(_ck, 1)"
     spam = await server.say("spam", to_me=False, author=user("902", "Bob"))
-    await scene.turn("deal with it", f"REACT\n{program}", member=member("71"))
+    await scene.turn("deal with it", f"react(1, '❤️')\n{program}", member=member("71"))
 
     message = f"/channels/{server.channel}/messages/{spam}"
     assert server.called("PATCH /guilds/70/members/902")[0]["communication_disabled_until"] > now()

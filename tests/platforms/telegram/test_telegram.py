@@ -5,6 +5,7 @@ import pytest_asyncio
 
 from nonebot_plugin_nekro.platforms.telegram.sending import ABILITIES
 from tests.platforms.conformance import (
+    MODERATING,
     Conformance,
     Upload,
     in_module_loop,
@@ -20,7 +21,8 @@ pytestmark = in_module_loop
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def scene(tmp_path_factory):
-    async with running(TelegramServer(), tmp_path_factory.mktemp("telegram")) as scene:
+    folder = tmp_path_factory.mktemp("telegram")
+    async with running(TelegramServer(), folder, STANDARD_LOGGING=1, **MODERATING) as scene:
         yield scene
     assert TOKEN.partition(":")[2] not in scene.bot.log + "".join(scene.model.prompts)
     assert "/bot[secret]/getMe" in scene.bot.log
@@ -81,9 +83,12 @@ async def test_an_album_is_one_message_and_one_turn(scene, server):
 
 
 async def test_voice_stickers_edits_joins_and_forwards_reach_the_prompt(scene, server):
+    await scene.turn("teh plan")
+    typo = server.last
     server.push(server.message(voice=server.media(b"OggS voice", duration=1)))
-    server.push(typo := server.message("teh plan"))
-    server.push(typo | {"text": "the plan", "edit_date": int(time.time())}, "edited_message")
+    server.push(
+        typo | {"text": "the plan", "entities": [], "edit_date": int(time.time())}, "edited_message"
+    )
     server.push(server.message(new_chat_members=[ADMIN]))
     server.push(server.message(dice={"emoji": "🎲", "value": 4}))
     origin = {"type": "user", "date": 1, "sender_user": ALICE}
@@ -194,7 +199,7 @@ async def test_updates_that_the_adapter_cannot_read_stop_nothing(scene, server):
 async def test_an_admin_has_members_moderated(scene, server):
     program = "mute_user(_ck, '501', 1)\nkick_user(_ck, '501')\ndelete_msg(_ck, 1)"
     spam = await server.say("spam", to_me=False)
-    await scene.turn("deal with it", f"REACT\n{program}", **{"from": ADMIN})
+    await scene.turn("deal with it", f"react(1, '❤️')\n{program}", **{"from": ADMIN})
 
     member = {"chat_id": server.chat["id"], "user_id": 501}
     [muted] = server.called("restrictChatMember")

@@ -1,0 +1,21 @@
+from nonebot_plugin_nekro.platforms.state import State
+
+
+async def test_state_outlives_a_restart(tmp_path):
+    before, after = (State(tmp_path / "new" / "mail.json") for _ in range(2))
+    await before.load()
+    before["cursor"] = {"收件箱": 7}
+    await before.save()
+    await after.load()
+
+    assert after == {"cursor": {"收件箱": 7}}
+
+
+async def test_a_damaged_file_is_set_aside_and_not_overwritten(tmp_path):
+    (tmp_path / "mail.json").write_text('{"cursor": ')
+    state = State(tmp_path / "mail.json")
+    await state.load()
+    await state.save()
+
+    assert state == {}
+    assert (tmp_path / "mail.damaged").read_text() == '{"cursor": '
