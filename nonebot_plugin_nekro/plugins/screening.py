@@ -1,14 +1,13 @@
 """Shows each message to the plugins that asked, before it is stored or answered."""
 
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
 from ..chat import triggers
 from ..chat.chats import Chat
 from ..chat.events import Event, Kind
 from ..chat.outcomes import Outcome, Trigger
-from .grant import current_grant
 from .plugin import Hook
 from .registry import Registry
 
@@ -60,9 +59,6 @@ class Screening:
     async def __call__(
         self, chat: Chat, event: Event, verdict: Trigger | Outcome
     ) -> Trigger | Outcome:
-        if event.kind is Kind.SYSTEM and (grant := current_grant()):
-            role = min(event.sender.role, grant.asker_in(chat.key).role)
-            event.sender = replace(event.sender, role=role)
         hook = HOOKS.get(event.kind)
         if not (hook and self._registry.has(hook)) or verdict in UNHEARD or _in_system_hook.get():
             return verdict

@@ -190,3 +190,9 @@ async def test_packages_are_reported_or_added_but_never_replace_the_bots(
     added = importlib.metadata.distributions(path=[str(library.packages.folder)])
     assert [each.name for each in added] == ["modest_kit"]
     assert sys.modules.pop("modest_kit")
+
+    wheel(tmp_path, "late_kit", "1")
+    late = "from nekro_agent.api.plugin import dynamic_import_pkg\ndynamic_import_pkg('late-kit')"
+    write(library.folder / "needy/__init__.py", source(before=late))
+    await library.reload(agent.plugin("hello"))
+    assert sys.modules.pop("late_kit").__file__.startswith(str(library.packages.folder))
