@@ -94,7 +94,6 @@ class App:
 
         self.web = APIRouter(include_in_schema=False)
         """Routes added while the parts are built are served by the bot's own server."""
-        self.console = ConsolePart(self)
         self.plugins = PluginsPart(self)
         self.timers = TimersPart(self)
         self.memory = MemoryPart(self)
@@ -103,8 +102,11 @@ class App:
         self.tasks = TasksPart(self)
         self.claude = ClaudePart(self)
         self.operations = OperationsPart(self)
+        self.connections = PlatformsPart(self)
+        # Last, because it answers whatever else lies under /nekro/.
+        self.console = ConsolePart(self)
         self.parts: list[Part] = [
-            *(self.timers, self.memory, self.mcp, self.spaces, self.plugins, PlatformsPart(self)),
+            *(self.timers, self.memory, self.mcp, self.spaces, self.plugins, self.connections),
             *(self.claude, self.tasks, self.operations, self.console),
         ]
 
