@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from typing import Literal
 
-MENTION = re.compile(r"\[@id:([^;\]\s]+?)(?:;nickname:([^\]\n]*?))?@\]")
+# No "[" inside, or a run of unfinished mentions would take seconds to reject.
+MENTION = re.compile(r"\[@id:([^;\[\]\s]+?)(?:;nickname:([^\[\]\n]*?))?@\]")
 
 MediaKind = Literal["image", "file", "audio", "video"]
 Fetch = Callable[[int], Awaitable[bytes]]

@@ -19,7 +19,7 @@ LONGEST_GRAPHEME = 32
 
 def split(text: str, abilities: Abilities) -> list[Parts]:
     """A code block that is cut is closed, and opened again in the next message."""
-    draft = _Draft(abilities)
+    draft = _Draft(abilities, abilities.markdown and ("```" in text or "~~~" in text))
     for part in _parts(text, abilities):
         if isinstance(part, Mention):
             draft.add_mention(part)
@@ -36,9 +36,10 @@ def size(part: str | Mention, abilities: Abilities) -> int:
 
 
 class _Draft:
-    def __init__(self, abilities: Abilities) -> None:
+    def __init__(self, abilities: Abilities, fenced: bool) -> None:
         self.messages: list[list[str | Mention]] = [[]]
         self._abilities = abilities
+        self._fenced = fenced
         self._room = abilities.max_text
 
     def add_mention(self, mention: Mention) -> None:
@@ -70,7 +71,7 @@ class _Draft:
         self._put(opening and f"{opening}\n")
 
     def _open_fence(self, more: str) -> str:
-        if not self._abilities.markdown:
+        if not self._fenced:
             return ""
         written = "".join(part if isinstance(part, str) else "@" for part in self.messages[-1])
         opening = fence_after(written + more)

@@ -94,3 +94,8 @@ def test_markdown_is_flattened(text, flat):
 )
 def test_what_is_meant_literally_stays(text):
     assert flatten(text) == text
+
+
+def test_an_unfinished_mention_does_not_swallow_the_next():
+    text = "[@id:[@id:1;nickname:[@id:7@]"
+    assert split(text, Abilities(mentions=True)) == [("[@id:[@id:1;nickname:", Mention("7"))]
