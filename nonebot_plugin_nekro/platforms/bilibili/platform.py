@@ -106,8 +106,9 @@ class Bilibili(OwnPlatform):
     async def translate(self, bot: Bot, event: BotEvent) -> Iterable[Event]:
         """Other plugins have seen the event by now. Only the agent gets a sample."""
         for each in await super().translate(bot, event):
-            sampled = isinstance(each, LiveEvent) and not self._is_urgent(each)
-            return await self.sampler.admit(each) if sampled else [each]
+            if isinstance(each, LiveEvent) and not self._is_urgent(each):
+                return await self.sampler.admit(each)
+            return [each]
         return []
 
     async def send(self, to: Address, message: Outgoing) -> str:
