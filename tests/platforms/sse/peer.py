@@ -22,7 +22,8 @@ class Bridge(Peer):
         self._reading = None
 
     async def __aenter__(self):
-        self.http = aiohttp.ClientSession(read_bufsize=2**24)
+        # A connection that is kept would race with the server's idle timeout.
+        self.http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True))
         return self
 
     async def __aexit__(self, *_):
@@ -92,15 +93,15 @@ class Bridge(Peer):
         return [event for event in self.events if event["event"] == name]
 
     async def _read(self, stream):
-        event = {}
-        async for line in stream.content:
-            name, _, value = line.decode("ascii").strip().partition(": ")
-            if name:
-                event[name] = json.loads(value) if name == "data" else value
-                continue
-            self.events.append(event)
-            await self._handle(event["event"], event["data"])
-            event = {}
+        buffer = bytearray()
+        async for chunk in stream.content.iter_any():
+            buffer += chunk
+            while b"\n" in chunk and b"\n\n" in buffer:
+                frame, _, buffer = buffer.partition(b"\n\n")
+                event = dict(line.split(": ", 1) for line in frame.decode("ascii").split("\n"))
+                event["data"] = json.loads(event["data"])
+                self.events.append(event)
+                await self._handle(event["event"], event["data"])
 
     async def _handle(self, name, envelope):
         sent = Sent(id=f"b{next(_ids)}")
