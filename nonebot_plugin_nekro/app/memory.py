@@ -1,5 +1,60 @@
-from .part import Part
+from typing import TYPE_CHECKING
+
+from ..commands.dispatch import Verb
+from ..commands.memory import Remembrance
+from ..llm.embeddings import Embeddings
+from ..memory.plugin import memory_plugin
+from ..memory.qdrant import Qdrant
+from ..memory.service import Memory
+from .part import Finding, Part
+
+if TYPE_CHECKING:
+    from .core import App
 
 
 class MemoryPart(Part):
     topic = "memory"
+
+    def __init__(self, app: "App") -> None:
+        super().__init__(app)
+        config, data = app.config, app.data
+        self.embeddings = Embeddings(config, app.models, app.ledger, data.cache / "models")
+        self.service = Memory(
+            config, data.root, app.writer, app.chats, app.uploads, app.models, self.embeddings
+        )
+        self.service.erasers += [app.registry.forget_user, lambda key, _: app.records.blank(key)]
+        self._qdrant = Qdrant(config.settings, data.root / "plugin-qdrant")
+        plugin = memory_plugin(self.service)
+        app.registry.add(plugin)
+        self.service.is_on = lambda chat_key: app.registry.is_on(plugin, chat_key)
+
+    def verbs(self) -> list[Verb]:
+        return Remembrance(self.service).verbs()
+
+    async def start(self) -> None:
+        await self.service.start()
+
+    async def serve(self) -> None:
+        self.service.serve()
+
+    async def close(self) -> None:
+        await self.service.close()
+        await self._qdrant.close()
+
+    async def qdrant_client(self) -> Qdrant:
+        """For plugins. Embedded, it has a folder of its own, as their vectors are not derived."""
+        return self._qdrant
+
+    async def examine(self) -> list[Finding]:
+        status, settings = await self.service.status(), self.app.config.settings
+        findings = [(True, f"{status.entries:,} texts indexed, {status.memories:,} memories")]
+        try:
+            if settings.embedding_model:
+                [vector] = await self.embeddings.embed(["hello"])
+                await self.service.index.vectors.nearest([1], vector)
+                findings.append((True, f"{status.vectors:,} vectors of size {len(vector)}"))
+            if settings.rerank_model:
+                await self.embeddings.rerank("hello", ["hello", "goodbye"])
+        except Exception as error:
+            findings.append((False, f"recall goes by keywords alone. {error}"))
+        return findings + [(False, problem) for problem in status.problems]

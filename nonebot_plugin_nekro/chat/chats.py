@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -12,13 +13,15 @@ from ..jobs import Jobs
 from ..storage import Writer
 from ..storage.models.chats import KEY_LENGTH, ChatRow, MessageRow
 from ..text import storable
-from .events import Address, Event, Role, Sender
+from .events import Address, Event, Kind, Role, Sender
 from .history import History
 from .outcomes import Outcome
 
 CACHED_CHATS = 512
 RECENT_IDS = 256
 LEAST_TOKENS_A_LINE = 12
+
+Listener = Callable[[MessageRow], None]
 
 
 def column(value: str) -> str:
@@ -31,7 +34,9 @@ def sender_of(row: MessageRow) -> Sender:
 
 
 class Chat:
-    def __init__(self, key: str, config: Config, writer: Writer) -> None:
+    def __init__(
+        self, key: str, config: Config, writer: Writer, listeners: Sequence[Listener]
+    ) -> None:
         self.key = key
         self.row = ChatRow(key=key)
         # Both keep order: of events coming in, and of messages going out.
@@ -45,6 +50,8 @@ class Chat:
         """Since when only another of the bot's accounts has reported this chat's events."""
         self._config = config
         self._writer = writer
+        self._listeners = listeners
+        self._running_turn: int | None = None
         self._history = History(self.settings)
         self._loading = asyncio.Lock()
         self._loaded = False
@@ -80,6 +87,7 @@ class Chat:
 
     def add(self, event: Event, outcome: Outcome, **fields: Any) -> MessageRow:
         self.last_number += 1
+        self.row.active_at = int(time.time())
         values = {
             "id": self._writer.next_id(MessageRow),
             "chat_key": self.key,
@@ -88,29 +96,57 @@ class Chat:
             "message_id": column(event.message_id),
             "kind": event.kind.value,
             "time": int(event.time),
+            "stored_at": self.row.active_at,
             "sender_id": column(event.sender.id),
             "sender_name": storable(event.sender.name)[:100],
             "role": event.sender.role.value,
             "text": storable(event.text),
             "outcome": outcome.value,
         }
+        if event.kind in (Kind.OWN, Kind.SYSTEM):
+            values["turn_id"] = self._running_turn
         row = MessageRow(**(values | fields))
         self._remember(row)
         self.history.put(row)
-        self.row.active_at = int(time.time())
         self.row.history_from = self._history.first_number or self.row.history_from
         self._writer.save(self.row)
-        self._writer.save(row)
+        self._store(row)
         return row
 
     def update(self, row: MessageRow) -> None:
         """Store a change to what a message says."""
         if row in self._history:
             self._history.put(row)
-        self._writer.save(row)
+        self._store(row)
+
+    def adopt(self, row: MessageRow) -> MessageRow:
+        """The one object for a message that was read from the database. Change only that."""
+        return self._rows.setdefault(row.number, row)
+
+    def let_go(self, numbers: Iterable[int]) -> None:
+        """Drop messages that are being deleted from the database."""
+        for number in numbers:
+            if row := self._rows.pop(number, None):
+                row.hidden = True
+                self._history.put(row)
+
+    def held(self, numbers: Iterable[int]) -> dict[int, MessageRow]:
+        """Those of these messages that are in memory, and so perhaps newer than the database."""
+        return {number: row for number in numbers if (row := self._rows.get(number))}
+
+    def reserve_numbers(self, count: int) -> int:
+        """The first of so many numbers, for messages that are stored without entering a prompt."""
+        self.last_number += count
+        self._forgotten_until = max(self._forgotten_until, int(time.time()))
+        self.reset()
+        return self.last_number - count + 1
 
     def conclude(self, row: MessageRow, outcome: Outcome, turn_id: int | None = None) -> None:
         row.outcome, row.turn_id = outcome.value, turn_id
+        if outcome is Outcome.RUNNING:
+            self._running_turn = turn_id
+        elif turn_id == self._running_turn:
+            self._running_turn = None
         self._writer.save(row)
 
     def reset(self, keep_from: int | None = None) -> None:
@@ -144,11 +180,21 @@ class Chat:
     async def latest(self, **filters: Any) -> MessageRow | None:
         await self._writer.flush()
         row = await MessageRow.filter(chat_key=self.key, **filters).order_by("-number").first()
-        return self._rows.setdefault(row.number, row) if row else None
+        return self.adopt(row) if row else None
+
+    async def after(self, number: int, limit: int) -> list[MessageRow]:
+        await self._writer.flush()
+        rows = MessageRow.filter(chat_key=self.key, number__gt=number).order_by("number")
+        return [self.adopt(row) for row in await rows.limit(limit)]
 
     def name_of(self, user_id: str) -> str:
         """The name under which someone last spoke, if they are in the history."""
         return next((r.sender_name for r in [*self._history][::-1] if r.sender_id == user_id), "")
+
+    def _store(self, row: MessageRow) -> None:
+        self._writer.save(row)
+        for listener in self._listeners:
+            listener(row)
 
     async def _stored_row(self) -> ChatRow | None:
         if self._writer.holds(ChatRow, self.key):
@@ -166,6 +212,8 @@ class Chat:
             self.last_number = row.number
             if row.number >= self.row.history_from:
                 self.history.put(row)
+        # An import that failed leaves its numbers unused.
+        self.last_number = max(self.last_number, self.row.history_from - 1)
         if newest and newest[-1].number > 1:
             self._forgotten_until = max(self._forgotten_until, newest[-1].time)
 
@@ -182,9 +230,25 @@ class Chats:
     def __init__(self, config: Config, writer: Writer) -> None:
         self._config = config
         self._writer = writer
+        self._listeners: list[Listener] = []
         self._busy: OrderedDict[str, Chat] = OrderedDict()
         # A chat that a turn still holds must be found again, even after it left the cache.
         self._alive: WeakValueDictionary[str, Chat] = WeakValueDictionary()
+
+    def subscribe(self, listener: Listener) -> None:
+        """Hear of each message that is added or changed, the bot's own included."""
+        self._listeners.append(listener)
+
+    def cached(self, key: str) -> Chat | None:
+        return self._alive.get(key)
+
+    async def messages(self, key: str, numbers: Sequence[int]) -> list[MessageRow]:
+        """To read, without opening the chat or waiting for the writer."""
+        chat = self.cached(key)
+        held = chat.held(numbers) if chat else {}
+        missing = [number for number in numbers if number not in held]
+        stored = await MessageRow.filter(chat_key=key, number__in=missing) if missing else []
+        return [*held.values(), *stored]
 
     async def start(self) -> None:
         await self._writer.count_ids(MessageRow)
@@ -199,7 +263,7 @@ class Chats:
             raise MethodError(f"{key[:80]!r} is not a chat key such as 'onebot_v11-group_123'.")
         chat = self._alive.get(key)
         if chat is None:
-            chat = self._alive[key] = Chat(key, self._config, self._writer)
+            chat = self._alive[key] = Chat(key, self._config, self._writer, self._listeners)
         self._busy[key] = chat
         self._busy.move_to_end(key)
         if len(self._busy) > CACHED_CHATS:

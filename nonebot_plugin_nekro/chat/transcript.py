@@ -64,6 +64,21 @@ def line(row: MessageRow, zone: tzinfo, limit: int, *, named: bool = True) -> st
     return " ".join([*words, *_files(row.details.get("files", ()))])
 
 
+def recalled(row: MessageRow, zone: tzinfo, limit: int) -> str:
+    """A message out of its context: with its date, and without its number or what it quotes."""
+    names = (file["name"] for file in row.details.get("files", ()) if file["kind"] == "file")
+    text = " ".join(filter(None, [row.text, *names]))
+    when = f"{datetime.fromtimestamp(row.time, zone):%Y-%m-%d %H:%M}"
+    words = [when, f"{_speaker(row, True)}:", _said(text, row.account, limit)]
+    if forwarded := row.details.get("forwarded"):
+        words.append(f"[forwarded {quoted(shorten(forwarded, limit))}]")
+    return " ".join(words)
+
+
+def who(user_id: str, name: str) -> str:
+    return _person(user_id, name, "")
+
+
 def _speaker(row: MessageRow, named: bool) -> str:
     if row.kind == Kind.OWN:
         return "you"

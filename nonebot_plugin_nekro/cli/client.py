@@ -25,6 +25,8 @@ from .server import ENDPOINT_FILE, MAX_LINE_BYTES, Job, encode, job_name
 if TYPE_CHECKING:
     from ..app import App
 
+BAR_WIDTH = 30
+
 # What people and models wrote must not steer the terminal.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -86,6 +88,8 @@ async def _converse(endpoint_file: Path, request: bytes) -> int:
             match json.loads(line):
                 case {"say": text, "style": style}:
                     click.secho(_CONTROLS.sub("", text), **style)
+                case {"progress": label, "done": done, "total": total}:
+                    _draw_bar(label, done, total)
                 case {"ask": prompt}:
                     writer.write(encode(line=await _read_line(prompt)))
                 case {"exit": status}:
@@ -93,6 +97,13 @@ async def _converse(endpoint_file: Path, request: bytes) -> int:
     finally:
         writer.close()
     raise click.ClickException("The bot closed the connection.")
+
+
+def _draw_bar(label: str, done: int, total: int) -> None:
+    if sys.stderr.isatty():
+        bar = "#" * (BAR_WIDTH * done // total)
+        line = f"\r{label:<10} [{bar:-<{BAR_WIDTH}}] {done:,} / {total:,}"
+        click.echo(line, nl=done >= total, err=True)
 
 
 async def _read_line(prompt: str) -> str | None:

@@ -59,6 +59,19 @@ class Terminal:
         if not self._writer.is_closing():
             self._writer.write(encode(say=text, style=style))
 
+    def progress(self, label: str) -> Callable[[int, int], None]:
+        """A function to call with how much is done, and of how much. It draws a bar."""
+
+        def show(done: int, total: int) -> None:
+            if total and not self._writer.is_closing():
+                self._writer.write(encode(progress=label, done=done, total=total))
+
+        return show
+
+    async def drain(self) -> None:
+        """Wait for a slow reader. Call it now and then in a long output."""
+        await self._writer.drain()
+
     async def ask(self, prompt: str = "") -> str | None:
         """The next line of input, or None at its end."""
         self._writer.write(encode(ask=prompt))

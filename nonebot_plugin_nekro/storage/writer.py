@@ -48,6 +48,11 @@ class Writer:
         self._last_ids[table] += 1
         return self._last_ids[table]
 
+    def reserve_ids(self, table: type[Model], count: int) -> int:
+        """The first of so many ids in a row."""
+        self._last_ids[table] += count
+        return self._last_ids[table] - count + 1
+
     def save(self, row: Model) -> None:
         """Insert or update the row, as it is when its batch is written."""
         rows = self._pending.setdefault(type(row), {})

@@ -42,3 +42,11 @@ class StorageSettings(Section):
         Field(gt=0),
         About("Days for which received files are kept.", "收到的文件的保留天数。", "global"),
     ] = 7
+    message_retention_days: Annotated[
+        float,
+        Field(ge=0),
+        About(
+            "Days for which messages are kept, from their arrival or import; 0 is for ever.",
+            "消息自收到或导入起的保留天数，0 为永久保留。",
+        ),
+    ] = 365

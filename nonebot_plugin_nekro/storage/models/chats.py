@@ -28,6 +28,8 @@ class MessageRow(Model):
     message_id = fields.CharField(KEY_LENGTH, default="")
     kind = fields.CharField(16)
     time = fields.BigIntField()
+    # When it arrived here or was imported, which is what retention counts from.
+    stored_at = fields.BigIntField(default=0)
     sender_id = fields.CharField(KEY_LENGTH, default="")
     sender_name = Text(default="")
     role = fields.SmallIntField(default=0)
@@ -37,6 +39,7 @@ class MessageRow(Model):
     # Kept from every prompt: recalled, refused by a provider, or never meant for the model.
     hidden = fields.BooleanField(default=False)
     outcome = fields.CharField(32)
+    # The turn that answered it or, for what the bot and its plugins added, that made it.
     turn_id = fields.BigIntField(null=True)
 
     class Meta:

@@ -1,0 +1,1 @@
+"""Long-term memory: an index of what was said, and what is distilled from it."""

@@ -1,0 +1,199 @@
+"""The keyword index: an SQLite file of its own, whichever database holds the truth.
+
+It is derived, so deleting it loses nothing. One thread makes every call. Rows go in and come out
+as one JSON value, because sqlite3 would otherwise wait for the interpreter lock at every row.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from nonebot import logger
+
+from . import words
+from .entries import MEMORIES, MESSAGES, NUMBER_BITS, Entry, id_range, person
+from .ranking import marks
+
+VERSION = 1
+"""Raise it when the schema or the making of terms changes; the index is then built anew."""
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE spaces (
+    id INTEGER PRIMARY KEY, collection TEXT, scope TEXT, entries DEFAULT 0, length DEFAULT 0,
+    UNIQUE (collection, scope));
+CREATE TABLE entries (
+    id INTEGER PRIMARY KEY, time, speaker, reply_to, marks, length, terms TEXT, text TEXT);
+CREATE INDEX entries_by_time ON entries (id >> {NUMBER_BITS}, time);
+CREATE VIRTUAL TABLE postings USING fts5(
+    terms, speaker, content=entries, content_rowid=id, detail=none, columnsize=0,
+    tokenize="ascii tokenchars '_'");
+CREATE TABLE names (space, part TEXT, speaker, PRIMARY KEY (space, part, speaker)) WITHOUT ROWID;
+CREATE TABLE vectors (id INTEGER PRIMARY KEY, time, is_message, state);
+CREATE INDEX vectors_by_state ON vectors (state, is_message, time);
+CREATE TRIGGER added AFTER INSERT ON entries BEGIN
+    INSERT INTO postings (rowid, terms, speaker) VALUES (new.id, new.terms, new.speaker);
+    UPDATE spaces SET entries = entries + 1, length = length + new.length
+        WHERE id = new.id >> {NUMBER_BITS};
+END;
+CREATE TRIGGER removed AFTER DELETE ON entries BEGIN
+    INSERT INTO postings (postings, rowid, terms, speaker)
+        VALUES ('delete', old.id, old.terms, old.speaker);
+    UPDATE spaces SET entries = entries - 1, length = length - old.length
+        WHERE id = old.id >> {NUMBER_BITS};
+    UPDATE vectors SET state = 'dropped' WHERE id = old.id;
+END;
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
+_OWN = (MESSAGES, MEMORIES)
+MIN_EMBEDDED_TERMS = 3
+
+
+def _columns(count: int) -> str:
+    fields = ", ".join(f"json_extract(value, '$[{at}]')" for at in range(count))
+    return f"SELECT {fields} FROM json_each(?)"
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+class Catalog:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.spaces: dict[tuple[str, str], int] = {}
+        """By collection and scope. Any thread may look one up."""
+
+    def open(self) -> None:
+        try:
+            self._connect()
+        except sqlite3.DatabaseError as error:
+            logger.warning(f"The memory index is being built anew: {error}")
+            self.start_afresh()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def start_afresh(self) -> None:
+        self.close()
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+        self._connect()
+
+    def value(self, sql: str, *arguments: object) -> Any:
+        row = self._db.execute(sql, arguments).fetchone()
+        return row and row[0]
+
+    def rows(self, columns: str, source: str, *arguments: object) -> list[list[Any]]:
+        sql = f"SELECT json_group_array(json_array({columns})) FROM {source}"
+        found: list[list[Any]] = json.loads(self.value(sql, *arguments))
+        return found
+
+    def change(self, sql: str, *arguments: object) -> None:
+        with self._db:
+            self._db.execute(sql, arguments)
+
+    def note(self, name: str) -> Any:
+        return json.loads(self.value("SELECT value FROM notes WHERE name = ?", name) or "null")
+
+    def set_note(self, name: str, value: object) -> None:
+        self.change("REPLACE INTO notes VALUES (?, ?)", name, _json(value))
+
+    def put(self, collection: str, entries: Sequence[Entry]) -> None:
+        """Add, replace or take out each of them."""
+        ids, rows, names = [], [], set()
+        for entry in entries:
+            if not entry.text and (collection, entry.scope) not in self.spaces:
+                continue
+            space = self._space(collection, entry.scope)
+            ids.append(entry_id := space << NUMBER_BITS | entry.number)
+            if entry.text:
+                rows.append(_row(entry_id, entry))
+                if entry.speaker and not entry.own:
+                    names.add((space, entry.name, person(entry.scope, entry.speaker)))
+        parts = [(space, part, who) for space, name, who in names for part in _name_parts(name)]
+        with self._db as db:
+            db.execute(f"DELETE FROM entries WHERE id {_IN_LIST}", [_json(ids)])
+            # In the order of their ids, which FTS5 takes in one piece.
+            db.execute(f"INSERT INTO entries {_columns(8)}", [_json(sorted(rows))])
+            db.execute(f"INSERT OR IGNORE INTO names {_columns(3)}", [_json(parts)])
+            if self.note("vectors"):
+                db.execute(
+                    f"REPLACE INTO vectors SELECT id, time, ?1, 'wanted' FROM entries "
+                    f"WHERE id {_IN_LIST} AND (NOT ?1 OR length >= {MIN_EMBEDDED_TERMS})",
+                    [collection == MESSAGES, _json(ids)],
+                )
+
+    def clear(self, collection: str, scope: str) -> None:
+        if space := self.spaces.get((collection, scope)):
+            self.change("DELETE FROM entries WHERE id BETWEEN ? AND ?", *id_range(space))
+            self.change("DELETE FROM names WHERE space = ?", space)
+
+    def forget_names(self, speaker: str, scopes: Iterable[str]) -> None:
+        spaces = _json([self.spaces.get((own, scope)) for own in _OWN for scope in scopes])
+        self.change(f"DELETE FROM names WHERE speaker = ? AND space {_IN_LIST}", speaker, spaces)
+        self.set_note("erased", True)
+
+    def compact(self) -> None:
+        """After a person is erased: FTS5 keeps deleted terms until their segment is merged."""
+        if self.note("erased"):
+            self.change("INSERT INTO postings (postings) VALUES ('optimize')")
+            self.set_note("erased", False)
+            self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def named(self, scopes: Sequence[str], text: str) -> list[list[str]]:
+        """Each name in the text with whoever has spoken under it, in the order of the text."""
+        spaces = _json([self.spaces.get((MESSAGES, scope)) for scope in scopes])
+        spaced = words.spaced(text)
+        source = f"names WHERE space {_IN_LIST} AND instr(?, part)"
+        found = self.rows("part, speaker", source, spaces, spaced)
+        return sorted(found, key=lambda pair: spaced.find(pair[0]))
+
+    def fingerprint(self, collection: str, scope: str) -> list[int]:
+        """How many entries there are, and the sum of their numbers and times."""
+        first, last = id_range(self.spaces.get((collection, scope), 0))
+        source = (
+            "(SELECT count(*) AS n, total(id - ?1 + time) AS sum FROM entries "
+            "WHERE id BETWEEN ?1 AND ?2)"
+        )
+        return self.rows("n, CAST(sum AS INTEGER)", source, first, last)[0]
+
+    def _connect(self) -> None:
+        self._db = db = sqlite3.connect(self._path)
+        db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
+        )
+        version = self.value("PRAGMA user_version")
+        if not version:
+            db.executescript(_SCHEMA)
+        elif version != VERSION:
+            raise sqlite3.DatabaseError("another version made it")
+        found = self.rows("collection, scope, id", "spaces")
+        self.spaces = {(collection, scope): space for collection, scope, space in found}
+
+    def _space(self, collection: str, scope: str) -> int:
+        if (key := (collection, scope)) not in self.spaces:
+            self.change("INSERT INTO spaces (collection, scope) VALUES (?, ?)", *key)
+            self.spaces[key] = self.value("SELECT last_insert_rowid()")
+        return self.spaces[key]
+
+
+def _row(entry_id: int, entry: Entry) -> tuple[Any, ...]:
+    terms = words.terms(entry.text)
+    length = len(terms)
+    terms += [person(entry.scope, each) + "_" for each in entry.mentioned]
+    speaker = person(entry.scope, entry.speaker)
+    text = f"{entry.name}: {entry.text}" if entry.name else entry.text
+    flags = marks(entry.text, own=entry.own)
+    return entry_id, entry.time, speaker, entry.reply_to, flags, length, " ".join(terms), text
+
+
+def _name_parts(name: str) -> list[str]:
+    """What someone may be called: each word of their name that is not too common to tell by."""
+    parts = (unspaced or word for unspaced, word in words.runs(name))
+    return [words.spaced(part) for part in parts if len(part) > 1 and words.terms(part)]

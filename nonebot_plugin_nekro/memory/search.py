@@ -1,0 +1,180 @@
+"""One search of the catalog: find promising places by the rarer terms, then rank what is there.
+
+Every read is bounded by a range of ids, so nothing of another scope is ever scored.
+"""
+
+import heapq
+import json
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from . import ranking, words
+from .catalog import Catalog
+from .entries import MESSAGES, NUMBER_BITS, Hit, Key, Query, id_range, split_id
+from .ranking import BLOCK, Line, Question
+
+MAX_QUERY_CHARS = 2000
+MAX_TERMS = 300
+SEEDS = 40
+SAMPLED_POSTINGS = 12_000
+LEAST_POSTINGS = 15_000
+POSTINGS_PER_ENTRY = 0.1
+
+NAME_WEIGHT = 0.7
+RELATED_WEIGHT = 0.5
+CHARACTER_WEIGHT = 0.3
+"""A lone Chinese character says less than a pair."""
+
+_WHEN = re.compile(r"^\W*(?:when|how long)\b|什么时候|啥时候|哪天|多久|几[月号]", re.IGNORECASE)
+_NEWEST = (
+    "SELECT rowid AS id FROM postings WHERE postings MATCH ? AND rowid BETWEEN ? AND ? "
+    "ORDER BY rowid DESC LIMIT ?"
+)
+
+
+class Search:
+    def __init__(self, catalog: Catalog, keys: Sequence[Key], query: Query) -> None:
+        self._catalog = catalog
+        self._query = query
+        self._keys = {catalog.spaces[key]: key for key in keys if key in catalog.spaces}
+        self._talks = {space for space, key in self._keys.items() if key[0] == MESSAGES}
+        self._ranges: dict[int, tuple[int, int]] = {}
+        self._entries = self._length = 0
+        for space, (_, scope) in self._keys.items():
+            first, last = id_range(space)
+            if space in self._talks and scope in query.before:
+                last = first + query.before[scope] - 1
+            self._ranges[space] = first, last
+            entries, length = catalog.rows("entries, length", "spaces WHERE id = ?", space)[0]
+            self._entries += entries
+            self._length += length
+
+    def run(self, limit: int, meaning: Mapping[int, float]) -> list[Hit]:
+        if not self._entries:
+            return []
+        query, wanted = self._query, self._wanted_terms()
+        sample = min(1000, SAMPLED_POSTINGS // (len(wanted) or 1))
+        frequencies = {term: count for term in wanted if (count := self._frequency(term, sample))}
+        weights = {term: wanted[term] * self._rarity(count) for term, count in frequencies.items()}
+        meaning = {each: value for each, value in meaning.items() if self._covers(each)}
+        seeds = self._seeds(weights, frequencies, max(SEEDS, limit))
+        question = Question(
+            weights,
+            query.people,
+            query.periods,
+            asks_when=bool(_WHEN.search(query.text)),
+            mean_length=max(self._length / self._entries, 1),
+            meaning=meaning,
+        )
+        talk, notes = self._apart([*seeds, *meaning])
+        blocks = {seed // BLOCK + step for seed in talk for step in (-1, 0, 1)}
+        talk = [block * BLOCK + at for block in blocks for at in range(BLOCK)]
+        scores = ranking.score(question, self._lines(talk), self._lines(notes))
+        # Of equals, the newer.
+        best = heapq.nlargest(limit, scores, key=lambda each: (scores[each], each))
+        source = "entries WHERE id IN (SELECT value FROM json_each(?))"
+        texts = {row[0]: row[1] for row in self._catalog.rows("id, text", source, json.dumps(best))}
+        return [
+            Hit(*self._keys[split_id(each)[0]], split_id(each)[1], scores[each], texts[each])
+            for each in best
+        ]
+
+    def _wanted_terms(self) -> dict[str, float]:
+        query = self._query
+        counts = Counter(words.terms(query.text[:MAX_QUERY_CHARS])).most_common(MAX_TERMS)
+        wanted = dict.fromkeys(words.terms(query.related)[:MAX_TERMS], RELATED_WEIGHT)
+        wanted |= {term: 3 * count / (count + 2) for term, count in counts}
+        for term in wanted.keys() & words.terms(query.names):
+            wanted[term] *= NAME_WEIGHT
+        for term in wanted:
+            if len(term) == 1 and not term.isascii():
+                wanted[term] *= CHARACTER_WEIGHT
+        return wanted | {f"{each}_": NAME_WEIGHT for each in query.people}
+
+    def _frequency(self, term: str, sample: int) -> float:
+        """In how many entries it is. That of a common term is estimated from the newest."""
+        total = 0.0
+        for first, last in self._ranges.values():
+            source = f"(SELECT count(*) AS n, min(id) AS low, max(id) AS high FROM ({_NEWEST}))"
+            found = self._catalog.rows("n, low, high", source, f'"{term}"', first, last, sample)
+            count, low, high = found[0]
+            if count == sample:
+                oldest = self._catalog.value("SELECT min(id) FROM entries WHERE id >= ?", first)
+                count *= (high - oldest + 1) / (high - low + 1)
+            total += count
+        return min(total, self._entries)
+
+    def _rarity(self, frequency: float) -> float:
+        return math.log(1 + (self._entries - frequency + 0.5) / (frequency + 0.5))
+
+    def _seeds(
+        self, weights: dict[str, float], frequencies: dict[str, float], count: int
+    ) -> list[int]:
+        scores: dict[int, float] = defaultdict(float)
+        blocks: dict[int, float] = defaultdict(float)
+        budget, used = max(LEAST_POSTINGS, int(self._entries * POSTINGS_PER_ENTRY)), []
+        for term in sorted(weights, key=frequencies.__getitem__):
+            weight, ids = weights[term], self._postings(f'"{term}"', budget)
+            for each in ids:
+                scores[each] += weight
+            for block in {each // BLOCK for each in ids}:
+                blocks[block] += weight * ranking.STRETCH
+            used.append(term)
+            if (budget := budget - len(ids)) <= 0:
+                break
+        scores = {each: value + blocks.get(each // BLOCK, 0) for each, value in scores.items()}
+        if self._query.people and used:
+            match = f"({_any(used)}) AND ({_any(self._query.people)})"
+            for each in scores.keys() & self._postings(match, LEAST_POSTINGS):
+                scores[each] *= ranking.FIRST_PERSON_NAMED
+        seeds = [
+            seed
+            for ids in self._apart(scores)
+            for seed in heapq.nlargest(count, ids, key=scores.__getitem__)
+        ]
+        for first, last in self._period_ranges():
+            within = (each for each in scores if first <= each <= last)
+            seeds += heapq.nlargest(count // 4, within, key=scores.__getitem__) or [first, last]
+        return seeds
+
+    def _postings(self, match: str, limit: int) -> list[int]:
+        ids: list[int] = []
+        for first, last in self._ranges.values():
+            sql = f"SELECT json_group_array(id) FROM ({_NEWEST})"
+            ids += json.loads(self._catalog.value(sql, match, first, last, limit))
+        return ids
+
+    def _period_ranges(self) -> Iterable[tuple[int, int]]:
+        sql = (
+            f"SELECT id FROM entries WHERE id >> {NUMBER_BITS} = ? AND time >= ? AND time < ? "
+            "ORDER BY time {} LIMIT 1"
+        )
+        for space in self._ranges:
+            for period in self._query.periods:
+                if first := self._catalog.value(sql.format("ASC"), space, *period):
+                    last = self._catalog.value(sql.format("DESC"), space, *period)
+                    yield min(first, last), max(first, last)
+
+    def _covers(self, entry_id: int) -> bool:
+        first, last = self._ranges.get(split_id(entry_id)[0], (0, -1))
+        return first <= entry_id <= last
+
+    def _apart(self, ids: Collection[int]) -> tuple[list[int], list[int]]:
+        """Those of messages, and the others."""
+        talk = [each for each in ids if each >> NUMBER_BITS in self._talks]
+        return talk, [each for each in ids if each >> NUMBER_BITS not in self._talks]
+
+    def _lines(self, ids: list[int]) -> list[Line]:
+        columns = (
+            f"id, time, speaker, (id >> {NUMBER_BITS} << {NUMBER_BITS}) + reply_to, marks, length, "
+            "terms"
+        )
+        source = "entries WHERE id IN (SELECT value FROM json_each(?))"
+        rows = self._catalog.rows(columns, source, json.dumps(list(filter(self._covers, ids))))
+        return sorted(map(Line._make, rows))
+
+
+def _any(terms: Iterable[str]) -> str:
+    return " OR ".join(f'"{term}"' for term in terms)

@@ -1,0 +1,69 @@
+"""Text as search terms: stems for spaced scripts, characters and pairs for Chinese and Japanese."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import Stemmer
+
+MAX_WORD_CHARS = 40
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
+_RUNS = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
+
+_STOP_WORDS = """
+a about after again all also am an and any are as at be because been before being both but by ca
+can could d did didn do does doesn doing don during each for from had has have having he her here
+hers herself him himself his how i if in into is isn it its itself just ll m me more most my myself
+n no nor not of off oh ok on once only or other our ours out over re s same she should so some such
+t than that the their theirs them themselves then there these they this those through to too until
+up us ve very was wasn we were what when where which while who whom whose why will with would yeah
+you your yours yourself
+"""
+_STOP = frozenset(_STOP_WORDS.split())
+_FILLERS = re.compile(
+    "可以|觉得|一个|因为|但是|所以|如果|时候|还是|真的|非常|有点|一些|一下|没有|已经|可能|知道|"
+    "自己|现在|然后|而且|或者|应该|其实|特别|一定|有些|比如|一样|不过|虽然|只是|当然|"
+    "[的了吗呢吧啊呀哦嗯哈么是我你他她它们这那也就都很在和与什怎]"
+)
+# The past is what gets told, and a stemmer does not know these.
+_IRREGULAR_VERBS = """
+ate:eat became:become began:begin bought:buy broke:break broken:break brought:bring built:build
+came:come caught:catch children:child chose:choose chosen:choose drank:drink drew:draw drawn:draw
+drove:drive eaten:eat fell:fall felt:feel flew:fly forgot:forget found:find gave:give given:give
+gone:go goes:go got:get grew:grow heard:hear held:hold kept:keep knew:know known:know lost:lose
+made:make men:man met:meet paid:pay ran:run rode:ride said:say sang:sing sat:sit saw:see seen:see
+sent:send slept:sleep sold:sell spent:spend spoke:speak stole:steal swam:swim taken:take
+taught:teach thought:think threw:throw told:tell took:take went:go women:woman won:win wore:wear
+written:write wrote:write
+"""
+_BASE_FORMS = dict(pair.split(":") for pair in _IRREGULAR_VERBS.split())
+
+
+def runs(text: str) -> list[tuple[str, str]]:
+    """Each is either a stretch of an unspaced script or a word, folded in case and width."""
+    return _RUNS.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def spaced(text: str) -> str:
+    """A form in which `spaced(name) in spaced(text)` finds whole words only."""
+    return "".join(unspaced or f" {word} " for unspaced, word in runs(text))
+
+
+def terms(text: str) -> list[str]:
+    found: list[str] = []
+    for unspaced, word in runs(text):
+        if unspaced:
+            for piece in _FILLERS.split(unspaced):
+                found += piece
+                found += [piece[at : at + 2] for at in range(len(piece) - 1)]
+        elif word not in _STOP:
+            found.append(_stem(word[:MAX_WORD_CHARS]))
+    return found
+
+
+@lru_cache(20_000)
+def _stem(word: str) -> str:
+    # A stemmer must not be shared between threads, and making one costs next to nothing.
+    stem: str = Stemmer.Stemmer("english", 0).stemWord(_BASE_FORMS.get(word, word))
+    return stem
