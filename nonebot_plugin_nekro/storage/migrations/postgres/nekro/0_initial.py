@@ -21,6 +21,7 @@ CREATE TABLE IF NOT EXISTS "nekro_message" (
     "message_id" VARCHAR(255) NOT NULL,
     "kind" VARCHAR(16) NOT NULL,
     "time" BIGINT NOT NULL,
+    "stored_at" BIGINT NOT NULL,
     "sender_id" VARCHAR(255) NOT NULL,
     "sender_name" TEXT NOT NULL,
     "role" SMALLINT NOT NULL,
@@ -40,6 +41,57 @@ CREATE TABLE IF NOT EXISTS "nekro_credential" (
     "created" BIGINT NOT NULL
 );
 COMMENT ON TABLE "nekro_credential" IS 'The console''s password, a login or an API token. Only a hash of each is kept.';
+CREATE TABLE IF NOT EXISTS "nekro_distilled" (
+    "chat_key" VARCHAR(255) NOT NULL PRIMARY KEY,
+    "number" BIGINT NOT NULL,
+    "rebuild_until" BIGINT NOT NULL,
+    "visited_at" BIGINT NOT NULL,
+    "finished_at" BIGINT NOT NULL,
+    "day" VARCHAR(10) NOT NULL,
+    "tokens" BIGINT NOT NULL
+);
+COMMENT ON TABLE "nekro_distilled" IS 'How far a chat has been distilled, and what that cost on the last day that it was.';
+CREATE TABLE IF NOT EXISTS "nekro_document" (
+    "id" BIGINT NOT NULL PRIMARY KEY,
+    "collection" VARCHAR(255) NOT NULL,
+    "scope" VARCHAR(255) NOT NULL,
+    "key" VARCHAR(255) NOT NULL,
+    "text" TEXT NOT NULL,
+    "metadata" TEXT NOT NULL,
+    "time" BIGINT NOT NULL,
+    CONSTRAINT "uid_nekro_docum_collect_cf463b" UNIQUE ("collection", "scope", "key")
+);
+COMMENT ON TABLE "nekro_document" IS 'A text that a plugin put into the index.';
+CREATE TABLE IF NOT EXISTS "nekro_memory" (
+    "id" BIGINT NOT NULL PRIMARY KEY,
+    "chat_key" VARCHAR(255) NOT NULL,
+    "kind" VARCHAR(16) NOT NULL,
+    "text" TEXT NOT NULL,
+    "subject_id" VARCHAR(255) NOT NULL,
+    "subject_name" TEXT NOT NULL,
+    "speaker_id" VARCHAR(255) NOT NULL,
+    "speaker_name" TEXT NOT NULL,
+    "names" TEXT NOT NULL,
+    "importance" SMALLINT NOT NULL,
+    "distilled" BOOL NOT NULL,
+    "time" BIGINT NOT NULL,
+    "used_at" BIGINT NOT NULL,
+    "uses" BIGINT NOT NULL,
+    "superseded_by" BIGINT
+);
+CREATE INDEX IF NOT EXISTS "idx_nekro_memor_superse_ffa5b5" ON "nekro_memory" ("superseded_by");
+CREATE INDEX IF NOT EXISTS "idx_nekro_memor_chat_ke_d4e83f" ON "nekro_memory" ("chat_key", "subject_id");
+COMMENT ON TABLE "nekro_memory" IS 'One thing that was learned in a chat.';
+CREATE TABLE IF NOT EXISTS "nekro_memory_source" (
+    "id" BIGINT NOT NULL PRIMARY KEY,
+    "memory_id" BIGINT NOT NULL,
+    "chat_key" VARCHAR(255) NOT NULL,
+    "number" BIGINT NOT NULL,
+    "sender_id" VARCHAR(255) NOT NULL
+);
+CREATE INDEX IF NOT EXISTS "idx_nekro_memor_memory__486d4f" ON "nekro_memory_source" ("memory_id");
+CREATE INDEX IF NOT EXISTS "idx_nekro_memor_chat_ke_5a1e45" ON "nekro_memory_source" ("chat_key", "number");
+COMMENT ON TABLE "nekro_memory_source" IS 'A message on which a memory rests.';
 CREATE TABLE IF NOT EXISTS "nekro_plugin_store" (
     "id" BIGSERIAL NOT NULL PRIMARY KEY,
     "plugin" VARCHAR(255) NOT NULL,
@@ -117,41 +169,53 @@ async def downgrade(db: BaseDBAsyncClient) -> str:
 
 
 MODELS_STATE = (
-    "eJztXG1v2zYQ/iuCv7QDssBxXjcMA5Kg61IkcZG4Q4GiEGiJsQlLpEpSSb2u/32kJEuyTN"
-    "mUYtmOwk+JyTuJeng6Pnc88UcHwwkl+5djwO/IU+d360cHAx+Kfwo9e1YHBEHaLn9zMPQy"
-    "SdsRkpHYkHEKHC56HoDHoGhyIXMoCjgiWLTi0PNkI3GEIMKjrCnE6FsIbU5GkI8hFR1fvo"
-    "pmhF34HbLZz2BiPyDouXOjncCpvHnUYfNpEDWKwdO/IlF5v6HtEC/0cU48mPIxwam8GI9s"
-    "HUEMKeDQzT2CHGHyvLOmeLSigdMQpsN0swYXPoDQ47lHHtpZW8e2b/sD+/7dwLY7FUByCJ"
-    "YAI8xZhIAPvtsexCM+Fj97x8c/4xtlSMRi8o7/nN9d/n1+91ZI/SJvScQ8xVN4m3T14r6f"
-    "0UUAB/FlIuhzliH/LoA9gN/5As4z0fUAPWvIkM4sLIW10xDQS3AdvPs8kFf2Gfvm5eF8e3"
-    "P+OULanyY91/3b9zPxHPyX1/2LCPUM5YCiR4HNItAXhHgQYLVh57QKmA+FWlOgpy2bxf2i"
-    "37+ew/3iqgjsp5uLd3dvD6JJEEKIR81Xt4MC2sBxSIi5plnnpI1lV7bsMWKc0Kn9QImvMG"
-    "80usJcbd1FzQL4KJ6SJsDvNuW+R3IEv/7W6x0enva6hydnx0enp8dn3TMhGw13set02Stx"
-    "9V4a99wcqKydo0doA4W9L4N/Ts1gr4+9pC0Pk9xiKhuGwJk8AeraCz2kR8pkF7v8nl9sAR"
-    "iMIizlc8sBx1zuBjImOtREL9e5muv5sXDjdO9LR7JKO2FrOPSHQkzIzLcno7GR2/laShCR"
-    "W83WY/n1GPl2CeIGPUw5Z8zPly5Jz+tsbpl9iVw99zLH70glU890NufTW2LwhkBug0DmHH"
-    "4FdzKv1QLYN+BOJuLBKuVVEvkWuuuDEw14D05K0ZVd8+BypMqjLPPUMw3jp2v7aQbF09KK"
-    "rmNOyXgOHc+RQFYhV1jQaAHMm14XKfEUYN/7wPNKXcpMpzXh/GHv9CT1IPLHMp9xf3N+fb"
-    "3oJHhinxpWOxM15lrZXF3IAfLYItAfmBh4EeicdAHrW4JhY2D/8RBiRyJpDUPkcYTZvosc"
-    "/ue2JqGYSnVdiCvuEWRKZougwhYBCblDVKtZOW/IqbSQER/2NGjDYa+UNciugt8NKVZSs6"
-    "WkOFOqtYglybidwfiVZaUvKRTeiCPglVQgzPXvra5DSOW10tOdwRhacgqEw3zDrAAw9kSo"
-    "u2cByyMjhC1CLYCt849XFicTiPetPvamoncM2NgiDxYEzthCzJrAgO93ClO8/qs/o0ZC9W"
-    "I9O/+dvD27nv7uHRydHp0dnhylb1HasuzlWZ3YNhmSBjMkLhpBpmDi5fBmGq2r7Tnoneng"
-    "2zsrB1j2FfYLTC3PBiIdsSZF0FTiNTklk+97gcTmnhNastmedq2mM4EXCp5gy7qXBvbbv3"
-    "Ti68sr57dbQwbp7P/o1tGPr89hGuvYbH8hZGPLe+3ZlOqumplGC2lJI+ltU8+wGZzzjkgX"
-    "57yOwVlzuyZ18hWAnlMySOsh/Qi8UJdyp7KtAHcTrHs3qN9HSBnBQE3+cp0a9C8WXj/z06"
-    "Vy6gCx3CesN0rcofD75EjDF5wclboC2bWCt1HiB7r7jpmw8Q0vyjfcQ84FEiWBYda52jew"
-    "WLiJqJA5JIhe42h4z4r7XkvQ11iGOZ0LbVo2U2iFZ9hE0fRW17idwnddq9xKvqus8Sjju0"
-    "1WeGxxUduVJWmAfEjVC1LatXo5ksWpdHtE1eQczfc9O+VKG1mqxABGI0jtGrXjBU2zp1S7"
-    "hhw+QsxtOWTNYG1eoRW2vvktVKLY0lCiPRM1G9WVUf43IVoaKM9EjTXXwJlDPxASVLFeLi"
-    "3dndMz1buVDviIxlWBnmQarTDxpmt3AzD1CFCQcGWkl5M21fxzZUJE/XFayUqXVzDrXb3C"
-    "LFLpM7WiikG9Nup1vlcr6r7679Z2JIUUUlySQUp69lYnkIRk4/mj+aNjzJEx246qTUpp6y"
-    "mlnTuGoK22vpDGq2LaOZUWWvb645HsuBfdL4wLGluOSzzEdiUuMV++Nm6t8dftmiFIJmyC"
-    "jxrn6srCKTv63FLhGZatewuqrQk+Nrz8CdcQeFCOtdY8KNXNXNSbCx95YqmBYiyqhXLZNB"
-    "Q1zQzUm4Gyuk914rSs7vMV8xNKQqXxKgHMhF83gLuRN/pUfiLxJ/3ziEPt04g7fQwtF0zf"
-    "MCtkUJ6wIGbdgtgNiIDOGk6j3zKNsHiWQzXVHSxlMoknrcSTmOMqoU4i3hQV3+KBA12d8w"
-    "a65ccNdM1Xk9tJ6c2ckmY8mRdvBcSbjikpFI/NeEX+nNcy3Pk53NlE8yaaN3MRgQmcMXTr"
-    "zUNR1cxBzfJgxpEvEao1DSptMxMv7fCfc0iRM+4sRrVJx96SmBZkIjvzJc1r+Yymsa84Hy"
-    "FlFQtQcyqtYOUbCHzkO1UB4US8hegedPWC92XR+2L4TjCHqqjyw33/tozcpSoFlGXdrfWf"
-    "JbOgLxDtJeBKMJZHmMVgUoJDGB/R6CrRBbZ+XsHP/wG4s+p6"
+    "eJztXW1v2zgS/iuCv2wPyBWJkya5w+GApNfbzSIviyZ7WKAoBFpibF4kUktSSb17/e9HSr"
+    "JeKZtSLFlW+KWpyRlZfjgaPjMcUn9OMHyi5P3HBeCfycvk79afEwx8KP5T6jmwJiAI0nb5"
+    "mYOZl0najpCMxGaMU+Bw0fMIPAZFkwuZQ1HAEcGiFYeeJxuJIwQRnmdNIUa/h9DmZA75Al"
+    "LR8eWraEbYhd8gW30MnuxHBD23cLdPcCm/POqw+TKIGsXN039HovL7ZrZDvNDHOfFgyRcE"
+    "p/LifmTrHGJIAYdu7ifIO0x+76opvlvRwGkI09t0swYXPoLQ47mfPLOztolt39492PefHm"
+    "x70gAkh2AJMMKcRQj44JvtQTznC/Fx+uHD9/iLMiRiMfmN/7n4/PGni8/vhNRf5FcSMU7x"
+    "EN4mXdO473t0EcBBfJkI+pxlyL8VsB/gN17BeSW6HaBXDRnSmYWlsE46AnoNrg+ffnuQV/"
+    "YZ+93Lw/nu5uK3CGl/mfRc393+uBLPwf/x+u4yQj1DOaDoWWBTBfqSEA8CrDbsnFYJ85lQ"
+    "6wr0tKVf3C/v7q4LuF9elYH99eby0+d3R9EgCCHEo+ar24cS2sBxSIi5plnnpI1lN7bsBW"
+    "Kc0KX9SImvMG80v8Jcbd1lzRL4KB6SLsA/7Mp9z+Ud/PVv0+nx8dn08Pj0/MPJ2dmH88Nz"
+    "IRvdbrXrbN0jcfWjNO7CGKisnaNnaAOFva+Dv6BmsNfHXtKWx6fcZCobZsB5egHUtSs9ZE"
+    "rqZKtd/tQvtwAM5hGW8nfLG4653A1kTHSoiV6uczPX82Phzunel4lklXbC1nDoz4SYkCm2"
+    "J3djI3fytZYgIreZrcfy2zHy3RLEHj1MPWfMj5cuSc/r9DfN7iNXzz3M8TPSyNQznf58+k"
+    "gM3hDIXRDInMNv4E6KWiOAvQd38iR+WKO8SiI/Qnd9dKoB79FpLbqyqwguR6o8yjpPvdIw"
+    "frq1n5YBJHQbhz4FNRP6tMQeip9KG7rtgpLx2jpeO4GsQZ62pDECmPvmJJR4CrDvfeB5tU"
+    "5lpTMaf3I8PTtNPYj8sM5n3N9cXF9XnQRP7FPDaleixlwbm6sLOUAeqwL9MxM3XgY6J13C"
+    "+pZg2BnY/3gMsSORtGYh8jjC7L2LHP7PXQ1COY3tuhA3XJ/JlMzyTIPlGRJyh6hms3rekF"
+    "MZYTRyPNWgDcfTWtYgu0p+N6RYSc3WBiSZUqtJLEmEDgbjN7Yi8FHENBBzBLya6o9C/8Hm"
+    "GpBUXmtpYPKwgJYcAuEwf2BWABh7IdQ9sIDlkTnCFqEWwNbFL1cWJ08Qv7fusLcUvQvAFh"
+    "Z5tCBwFhZi1hMM+PtJaYi3f/VX1KeoHqxXrz0kT8/Qlx6mRydnJ+fHpyfpU5S2rHt4Ni8q"
+    "mOxUh9kpF80hUzDxengzjdHVVR1Nz3XwnZ7XAyz7Sms1po6qh0hHzEkRNI14TU7J5Fr3kN"
+    "j8CzGOPA+6al5T6N5Ma9yVuB6r+Ym8iC5BLiy5gi3phDWDEFvpZQQFwa71Iju5/MchjFsi"
+    "yhWkwvKA+L8LlnEP4tYLYFVq081XvILfDGN9f0AzRj+VuHuy2j+uZQwKZTrKtUMR6XjNwK"
+    "+omjFoNwbPiCHeYh2vqGfQb4f+I8KILVrAX1I0+LfDX0zejQIz0HMNXU+Lp0eHOkHZYX1M"
+    "dlhJgspEkGJVZG0ONNUx5rx3cQJxQh/ims1v+V6NKCGR1gsSLiy5ehlTcGAFXigzkkEo+D"
+    "jmJKLp0fhXqX8TRQWh/yKGXAQI0bJatOrikCBKLUgi/vU16UxTTd1fNXVhCLXjrYLWCJOg"
+    "3RTTrB4Q7YKllYJBWLPIdId7d8eP7qDraTqEtv+idA6kw65irSypyYubmhpTEv0m6fcN9A"
+    "ld1m1IXPVtpt5+JKtHvO8wFCxZjEJMoV8AszwIKIauIM5JQr3KurW1mm5qZOHsv4KUmc2L"
+    "Q6bbg1jc2LVvMruN9rqew/DAfnhgzqE3MOWi1ugytd1E5glmTfa5lFRGAHTv9h1A8NR8F1"
+    "dBawSw92HfCWZN7LukMgKg+7Zv+Vd3X0wqu+MI3kNsKBE88gNCOcBO491wRc3+4vnjrjzE"
+    "9vbEFQrQGuw2KuiZDUcNNhyZRNSk/7KGkLUoKckpGehfA33DsoeVhil6aHkYQhhAKmxXWO"
+    "9MkVlaexhFWbWjvXfjzPQNKfV9T0Lq1J7IV5Q40EyD2yxS0cuGX1jJsUiyOPxlgZyFBaz4"
+    "OhaFjCtqz/VU2h7uZ3Lgw8yBJ7bVdBQKal1NFWMdDbMCYY5PfCP80xwN1Z2BD4Pw3MsT1N"
+    "RMJ+3aTHHielc7Oo5Ni+HUg68sjo2vL6+cd58i1qHpgr38ansQ1bJ7sv9/x8wlG1Jdv5Jp"
+    "mHlTb940/KQfnPOOSBfnvI7BWXPpLXXyTehIXskgrYf0M/BC3dXNVHYU4PaxsDkM6vcLpI"
+    "xgoCZ/uU4N+hcLb5/56VI59Vp8vU/Y7kL8gM43OD3R8AWnJ7WuQHZt4G2U+IFuyVombHzD"
+    "XvmGe8i5QKImMMw6N/sGFgt3ERWmW7qi23tV3PdWgr7ODn0z+/E6T4LudI4bFL7bmuU28l"
+    "1leVkd3+2yvGyHk9pQpqQH5EOqnpDSrs3TkawHorsjqibnaHYMDcqVdrO5maL5HFK7Rble"
+    "SdOs3bVeu4PPEHNb3rJmsFZUGIWt912l7lDV2R9KtFeiI1gg7RvlPxKipYHyStRYcwucOZ"
+    "S1/4Cq6iDX1bcX9Ex9e6P3nTc9PQiM+eSg7b9OIwBLjwAFCVdGejlpcxhI4eRuoi4Kqpnp"
+    "8gpmvmt3VjpptOOwrGJQb416m1fIlXVHsxuj7ba5gaSQQoprMkhJz8HmBJKQ7Dx/VCzCN4"
+    "fQ7DqqNimlnaeUBrfzc6y2XknjNTHtnMoILXv78UiyZ0twY93DDUoa5ogD8zLK3qw1fuGs"
+    "ZgiSCZvgo3HwERdO2W0Ovq+ojib46Ht3n8DRg/JeW42DUt2MRbux8JEnphoo7kU1Ua7d6l"
+    "rSNCPQbgTq6j7VidO6us83zE8oCZXGqwQwE37bAA4jb/SrZNzqxFHadbAxcxRKUa3UUXSu"
+    "sQuWPzArZFC+9FiMugWxGxABnTVbRp/rj0TWVx1gKZNJPGklnob1sqkdvgN462+bMim9fl"
+    "J6K6ekGU/mxUcBcd8xJYXiZzPekD/ntQx3fg13NtG8iebNWERgAke+bbTVOJRVzRi0LA9m"
+    "HPkSoVbDoNI2I7Fvpx1eQIqcxaQa1SYdB2tiWpCJDGYnzVvZRtPZLs5nSFnDAtScyihYeQ"
+    "+Bj3ymGiCciI8Q3aNDveB9XfReDd8J5lAVVf58f3dbR+5SlRLKsu7W+p8ls6B7iPYacCUY"
+    "6yPMcjApwSGMz2l0legCOz+v4Pv/AdiU2zg="
 )
