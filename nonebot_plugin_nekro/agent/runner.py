@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -56,6 +57,8 @@ class Runner:
         self._means = means
         self._records = records
         self._alerts = alerts
+        self.outcomes: Counter[str] = Counter()
+        self.seconds = 0.0
 
     async def run(self, chat: Chat, wakes: Sequence[Wake]) -> None:
         senders = dict.fromkeys(wake.row.sender_id for wake in wakes)
@@ -82,6 +85,8 @@ class Runner:
             raise
         finally:
             record.milliseconds = int((time.monotonic() - started) * 1000)
+            self.outcomes[outcome] += 1
+            self.seconds += record.milliseconds / 1000
             record.prompt = [prompt.without_images(message) for message in turn.messages[:2]]
             self._records.finish(record, outcome, turn.rounds)
             for row in asked:

@@ -47,6 +47,9 @@ class Scheduler:
         self._rates = Rates()
         self._jobs = Jobs()
 
+    def __len__(self) -> int:
+        return len(self._lines)
+
     def hear(self, chat: Chat, row: MessageRow, trigger: Trigger | None) -> None:
         line = self._lines.get(chat.key)
         if trigger is None:

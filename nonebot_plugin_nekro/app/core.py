@@ -2,10 +2,13 @@
 
 import asyncio
 import shutil
+import time
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import Self
 
 from fastapi import APIRouter
+from nonebot import logger
 
 from ..agent.personas import Personas
 from ..agent.records import Records
@@ -14,6 +17,7 @@ from ..agent.scheduler import Scheduler
 from ..agent.turn import Means
 from ..api import AgentCtx, runtime
 from ..chat.alerts import Alerts
+from ..chat.backlog import Backlog
 from ..chat.chats import Chats
 from ..chat.events import Event
 from ..chat.inbox import Inbox
@@ -32,7 +36,7 @@ from ..llm import Ledger, Models
 from ..plugins.gate import Gate
 from ..plugins.registry import Registry
 from ..sandbox import Sandbox
-from ..storage import Database, DataFolder, StoredSettings, Writer
+from ..storage import Database, DataFolder, StoredSettings, Writer, backup
 from ..workspaces import Workspaces
 from .claude import ClaudePart
 from .console import ConsolePart
@@ -69,6 +73,7 @@ class App:
         self.uploads = Uploads(config, data)
         self.outbox = Outbox(config, self.platforms, self.alerts)
         self.inbox = Inbox(config, self.chats, self.uploads, self.outbox)
+        self.backlog = Backlog(self.inbox.receive)
         self.ledger = Ledger(config, self.writer)
         self.models = Models(config, self.ledger)
         self.sandbox = Sandbox(config, data)
@@ -89,7 +94,8 @@ class App:
             self.workspaces,
             self.personas,
         )
-        self.scheduler = Scheduler(config, Runner(means, self.records, self.alerts), self.outbox)
+        self.runner = Runner(means, self.records, self.alerts)
+        self.scheduler = Scheduler(config, self.runner, self.outbox)
         self.inbox.subscribe(self.scheduler.hear)
 
         self.web = APIRouter(include_in_schema=False)
@@ -140,7 +146,7 @@ class App:
 
     async def receive(self, event: Event) -> None:
         if self.running:
-            await self.inbox.receive(event)
+            await self.backlog.receive(event)
 
     async def drain(self) -> None:
         """Wait until every turn has ended and every notice is out."""
@@ -149,8 +155,14 @@ class App:
         await self.alerts.drain()
 
     async def _open_storage(self, stack: AsyncExitStack) -> None:
-        await self.database.open()
+        saved = self.data.root / time.strftime("backups/before-migration-%Y%m%d-%H%M%S.tar.gz")
+        await self.database.open(
+            partial(backup.back_up, self.database, self.data, saved, files=False)
+        )
         stack.push_async_callback(self.database.close)
+        if (self.data.root / backup.PENDING).exists():
+            replaced = await backup.restore(self.database, self.data)
+            logger.warning(f"The backup is restored. What it replaced is in {replaced}")
         self.writer.start()
         stack.push_async_callback(self.writer.close)
         await self.stored.load()
@@ -171,7 +183,7 @@ class App:
             stack.push_async_callback(part.close)
             await part.start()
         upkeep, server = Jobs(), JobServer(self)
-        for user in (self.outbox, self.scheduler, upkeep, server):
+        for user in (self.outbox, self.scheduler, self.backlog, upkeep, server):
             stack.push_async_callback(user.close)
         upkeep.repeat(self.records.expire, UPKEEP_SECONDS)
         upkeep.repeat(self.uploads.expire, UPKEEP_SECONDS)

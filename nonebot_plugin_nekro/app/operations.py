@@ -1,5 +1,75 @@
-from .part import Part
+"""What monitoring sees: health, metrics, and alerts about the disk and the database."""
+
+import asyncio
+import shutil
+from typing import TYPE_CHECKING
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from ..jobs import Jobs
+from ..text import Phrase
+from .part import Finding, Part
+
+if TYPE_CHECKING:
+    from .core import App
+
+WATCH_SECONDS = 5
 
 
 class OperationsPart(Part):
-    topic = "operations"
+    topic = "disk"
+
+    def __init__(self, app: "App") -> None:
+        super().__init__(app)
+        self._jobs = Jobs()
+        app.web.add_route("/nekro/health", self._health)
+        app.web.add_route("/nekro/metrics", self._metrics)
+
+    async def serve(self) -> None:
+        self._jobs.repeat(self.watch, WATCH_SECONDS)
+
+    async def close(self) -> None:
+        await self._jobs.close()
+
+    async def examine(self) -> list[Finding]:
+        return [(False, low.en)] if (low := await self._low_disk()) else []
+
+    async def watch(self) -> None:
+        alerts = self.app.alerts
+        if low := await self._low_disk():
+            alerts.report("disk", low)
+        else:
+            alerts.clear("disk", Phrase("The disk has room again.", "磁盘空间已恢复。"))
+        if failure := self.app.writer.failure:
+            en = f"The database takes no writes ({failure}). Messages wait in memory."
+            alerts.report("database", Phrase(en, f"数据库无法写入（{failure}），消息暂存于内存。"))
+        else:
+            alerts.clear("database", Phrase("The database is back.", "数据库已恢复。"))
+
+    async def _low_disk(self) -> Phrase | None:
+        root = self.app.data.root
+        free = (await asyncio.to_thread(shutil.disk_usage, root)).free // 2**20
+        if free >= self.app.config.settings.low_disk_mb:
+            return None
+        return Phrase(
+            f"Only {free} MB are free on the disk of {root}. Make room.",
+            f"{root} 所在磁盘仅剩 {free} MB，请清理空间。",
+        )
+
+    async def _health(self, request: Request) -> Response:
+        """Open to all, so it says one word."""
+        app = self.app
+        if not app.running or app.writer.failure:
+            return JSONResponse({"status": "down"}, 503)
+        return JSONResponse({"status": "degraded" if app.alerts.active else "ok"})
+
+    async def _metrics(self, request: Request) -> Response:
+        token = request.headers.get("authorization", "").partition(" ")[2]
+        if not self.app.running:
+            return Response(status_code=503)
+        if not await self.app.console.credentials.is_token(token):
+            return Response("Send a console API token.", 401, {"WWW-Authenticate": "Bearer"})
+        from .metrics import CONTENT_TYPE, exposition
+
+        return Response(exposition(self.app), media_type=CONTENT_TYPE)

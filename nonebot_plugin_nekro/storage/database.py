@@ -6,19 +6,20 @@ break any other plugin that uses Tortoise, so our models are pinned to our conte
 
 import asyncio
 import pkgutil
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from tortoise import BaseDBAsyncClient, timezone
+from tortoise import BaseDBAsyncClient, Model, timezone
 from tortoise.backends.base.config_generator import expand_db_url
 from tortoise.backends.base.executor import EXECUTOR_CACHE
 from tortoise.context import TortoiseContext, _current_context
+from tortoise.exceptions import DBConnectionError, OperationalError
 from tortoise.models import MetaInfo
 from tortoise.transactions import in_transaction
 
-from ..errors import StartError
+from ..errors import DatabaseAway, StartError
 from . import models
 
 APP = "nekro"
@@ -49,6 +50,17 @@ async def transaction() -> AsyncIterator[BaseDBAsyncClient]:
     with _our_context():
         async with in_transaction(APP) as connection:
             yield connection
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the same query may work later."""
+    # Class 08 is a lost connection, 53 exhausted resources, and 57 a server going up or down.
+    state = str(getattr(error, "sqlstate", ""))
+    return isinstance(error, OSError | DBConnectionError | OperationalError) or state[:2] in (
+        "08",
+        "53",
+        "57",
+    )
 
 
 def tortoise_config(location: str | Path) -> dict[str, Any]:
@@ -84,14 +96,34 @@ class Database:
         """`sqlite` or `postgres`."""
         return self.connection.capabilities.dialect
 
-    async def open(self) -> None:
-        _Pinned.context = self._context
+    @property
+    def tables(self) -> dict[str, type[Model]]:
+        assert self._context.apps is not None
+        ours = self._context.apps[APP].values()
+        return {model._meta.db_table: model for model in ours if model.__name__ != "Aerich"}
+
+    def known_migrations(self) -> list[str]:
+        return [file.name for file in (MIGRATIONS / self.dialect / APP).glob("[0-9]*.py")]
+
+    async def applied_migrations(self) -> list[str]:
+        try:
+            query = f"SELECT version FROM aerich WHERE app = '{APP}'"
+            return [row["version"] for row in await self.connection.execute_query_dict(query)]
+        except OperationalError:  # There is no such table yet.
+            return []
+
+    async def open(self, before_migrating: Callable[[], Awaitable[object]]) -> None:
+        """`before_migrating` is called if a database that holds data is about to be changed."""
+        _Pinned.context = self._context = TortoiseContext()
         # Tortoise keeps SQL by connection name, and the last database may have been another kind.
         for key in [key for key in EXECUTOR_CACHE if key[0] == APP]:
             del EXECUTOR_CACHE[key]
         try:
             with _our_context():
-                await self._migrate(tortoise_config(self._location))
+                await self._migrate(tortoise_config(self._location), before_migrating)
+        except StartError:
+            await self.close()
+            raise
         except Exception as error:
             await self.close()
             remedy = (
@@ -100,17 +132,19 @@ class Database:
                 else "Check NEKRO_DATABASE_URL, and that the server is up and has that database."
             )
             reason = str(error) or type(error).__name__
-            raise StartError(f"The database cannot be opened ({reason}). {remedy}") from error
-        assert self._context.apps is not None
-        for name, model in self._context.apps[APP].items():
-            if name != "Aerich":
-                model._meta.__class__ = _Pinned
+            away = isinstance(self._location, str) and is_outage(error)
+            kind = DatabaseAway if away else StartError
+            raise kind(f"The database cannot be opened ({reason}). {remedy}") from error
+        for model in self.tables.values():
+            model._meta.__class__ = _Pinned
 
     async def close(self) -> None:
         with _our_context():
             await self._context.close_connections()
 
-    async def _migrate(self, config: dict[str, Any]) -> None:
+    async def _migrate(
+        self, config: dict[str, Any], before: Callable[[], Awaitable[object]]
+    ) -> None:
         # On Windows this import switches the event loop policy, so it waits until the loop runs.
         import aerich
 
@@ -120,6 +154,16 @@ class Database:
         )
         async with asyncio.timeout(CONNECT_SECONDS):
             await self.connection.execute_query("SELECT 1")
+        applied, known = set(await self.applied_migrations()), set(self.known_migrations())
+        if applied - known:
+            raise StartError(
+                "The database belongs to a newer version, and was left untouched. Upgrade "
+                "nonebot-plugin-nekro, or restore a backup into an empty database."
+            )
+        if applied == known:
+            return
+        if applied:
+            await before()
         command = aerich.Command(config, app=APP, location=str(MIGRATIONS / self.dialect))
         await command.init()
         await command.upgrade()

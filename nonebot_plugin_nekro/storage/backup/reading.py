@@ -1,0 +1,122 @@
+"""Checks a backup whole, and only then puts it in the place of what is there."""
+
+import asyncio
+import json
+import os
+import shutil
+import tarfile
+import time
+import zlib
+from itertools import islice
+from pathlib import Path, PureWindowsPath
+
+from tortoise import Model
+
+from ...errors import NekroError
+from ..database import Database, transaction
+from ..paths import DataFolder
+from .layout import (
+    BACKUPS,
+    DERIVED,
+    FILES,
+    FORMAT,
+    MANIFEST,
+    OF_THE_PROCESS,
+    PAGE_ROWS,
+    TABLES,
+    Manifest,
+)
+from .writing import back_up
+
+PENDING = f"{BACKUPS}/pending"
+"""A checked and unpacked backup, which the next start applies."""
+
+
+async def stage(database: Database, data: DataFolder, source: Path) -> Manifest:
+    unpacked = data.root / BACKUPS / "unpacking"
+    try:
+        await asyncio.to_thread(_unpack, source, unpacked)
+        manifest = await asyncio.to_thread(_check, database, unpacked)
+        await asyncio.to_thread(shutil.rmtree, data.root / PENDING, ignore_errors=True)
+        unpacked.rename(data.root / PENDING)
+    except (OSError, EOFError, ValueError, TypeError, tarfile.TarError, zlib.error) as error:
+        raise NekroError(f"{source} cannot be restored, and nothing was changed: {error}") from None
+    finally:
+        await asyncio.to_thread(shutil.rmtree, unpacked, ignore_errors=True)
+    return manifest
+
+
+async def restore(database: Database, data: DataFolder) -> Path:
+    """Apply the pending backup before any service starts. Returns a backup of what it replaced.
+
+    Cut short, it starts again from the top at the next start.
+    """
+    pending = data.root / PENDING
+    before = data.root / BACKUPS / time.strftime("before-restore-%Y%m%d-%H%M%S.tar.gz")
+    await back_up(database, data, before)
+    async with transaction() as client:
+        for table, model in database.tables.items():
+            await model.all().delete()
+            if (dump := pending / TABLES / table).exists():
+                with dump.open("rb") as file:
+                    while page := [_row(model, line) for line in islice(file, PAGE_ROWS)]:
+                        await model.bulk_create(page)
+            if database.dialect == "postgres" and model._meta.pk.generated:
+                sequence = f"pg_get_serial_sequence('{table}', 'id')"
+                await client.execute_script(f'SELECT setval({sequence}, max(id)) FROM "{table}"')
+    await asyncio.to_thread(_replace_files, pending, data.root)
+    return before
+
+
+def _unpack(source: Path, folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    with tarfile.open(source, "r:gz") as archive:
+        for entry in archive:
+            # As Windows would read it, which is the stricter.
+            path = PureWindowsPath(entry.name)
+            target = folder / entry.name
+            if not entry.isfile() or path.anchor or ".." in path.parts:
+                raise ValueError(f"{entry.name!r} is not a file inside the backup")
+            if entry.size > shutil.disk_usage(folder).free // 2:
+                raise ValueError("the disk has too little room")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            content = archive.extractfile(entry)
+            assert content is not None
+            with target.open("wb") as file:
+                shutil.copyfileobj(content, file)
+            target.chmod(entry.mode & 0o777 | 0o600)
+            os.utime(target, (entry.mtime, entry.mtime))
+        archive.fileobj.read()  # The checksum is at the very end.
+
+
+def _check(database: Database, folder: Path) -> Manifest:
+    if not (folder / MANIFEST).exists():
+        raise ValueError("it was not made by `nekro backup`")
+    manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    unknown = set(manifest.migrations) - set(database.known_migrations())
+    if manifest.format > FORMAT or unknown or manifest.rows.keys() - database.tables.keys():
+        raise ValueError("a newer version made it. Upgrade nonebot-plugin-nekro first")
+    for table, count in manifest.rows.items():
+        with (folder / TABLES / table).open("rb") as file:
+            if sum(1 for line in file if _row(database.tables[table], line)) != count:
+                raise ValueError(f"rows of {table} are missing")
+    return manifest
+
+
+def _row(model: type[Model], line: bytes) -> Model:
+    """A column that an older backup lacks takes its default."""
+    return model(**json.loads(line))
+
+
+def _replace_files(pending: Path, root: Path) -> None:
+    # A backup taken before a migration has no files, and those that are there stay.
+    has_files = (pending / FILES).exists()
+    for old in root.iterdir():
+        if old.name.startswith(DERIVED) or (has_files and not old.name.startswith(OF_THE_PROCESS)):
+            shutil.rmtree(old) if old.is_dir() and not old.is_symlink() else old.unlink()
+    if has_files:
+        shutil.copytree(pending / FILES, root, dirs_exist_ok=True)
+        root.chmod(0o700)
+    done = pending.rename(pending.with_name("unpacking"))
+    shutil.rmtree(done)

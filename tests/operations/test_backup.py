@@ -1,0 +1,126 @@
+import io
+import shutil
+import sqlite3
+import tarfile
+from contextlib import closing
+
+import pytest
+
+from nonebot_plugin_nekro.errors import NekroError, StartError
+from nonebot_plugin_nekro.storage import database as database_module
+from nonebot_plugin_nekro.storage.backup import back_up, stage
+from tests.support.scenes import OWNER
+
+READ = """
+import os
+os.makedirs('shared/d', exist_ok=True)
+open('shared/d/notes.txt', 'a').write('kept ')
+send_msg_text(_ck, open('shared/d/notes.txt').read())
+"""
+
+
+def contents(archive):
+    with tarfile.open(archive) as opened:
+        return {entry.name: opened.extractfile(entry).read() for entry in opened}
+
+
+async def dump(app):
+    await app.writer.flush()
+    tables = app.database.tables
+    return {
+        name: await tables[name].all().order_by(tables[name]._meta.pk_attr).values()
+        for name in tables
+    }
+
+
+@pytest.fixture
+async def saved(start, tmp_path, database):
+    """A backup of a running bot, and its tables at that moment."""
+    agent = await start(**database)
+    agent.model.will_write(READ)
+    await agent.chat().say('@bot 记住 "this" \u2028 \\ 🙂')
+    await agent.chat().say("/nekro persona Kit A cat.", OWNER)
+    tables = await dump(agent.app)
+    (tmp_path / "secret").write_text("the host's own")
+    (agent.app.workspaces.folders("local-group").shared / "link").symlink_to(tmp_path / "secret")
+    await back_up(agent.app.database, agent.app.data, tmp_path / "backup.tar.gz")
+    return tmp_path / "backup.tar.gz", tables
+
+
+async def test_a_backup_from_either_database_restores_whole_into_the_other(
+    start, saved, database, postgres, tmp_path
+):
+    archive, tables = saved
+    other = {} if database else {"database_url": postgres.new_database()}
+    agent = await start(**other)
+    agent.model.will_write(READ)
+    await agent.chat().say("@bot to be replaced")
+
+    await stage(agent.app.database, agent.app.data, archive)
+    agent = await start(**other)
+
+    assert await dump(agent.app) == tables
+    await agent.app.stored.set("max_sends", 3)
+    agent.model.will_write(READ)
+    group = agent.chat()
+    await group.say("@bot again")
+    assert group.replies == ["kept kept "]
+    assert "You are Kit" in agent.model.prompts[0]
+    assert not any(name.endswith("link") for name in contents(archive))
+    (replaced,) = (tmp_path / "data" / "backups").iterdir()
+    assert b"to be replaced" in contents(replaced)["tables/nekro_message"]
+
+
+def with_entry(archive, name, content):
+    out = io.BytesIO()
+    with tarfile.open(archive) as old, tarfile.open(fileobj=out, mode="w:gz") as new:
+        for entry in old:
+            new.addfile(entry, old.extractfile(entry))
+        entry = tarfile.TarInfo(name)
+        entry.size = len(content)
+        new.addfile(entry, io.BytesIO(content))
+    return out.getvalue()
+
+
+async def test_a_bad_backup_is_named_and_changes_nothing(agent, group, tmp_path):
+    await group.say("hello")
+    before, good = await dump(agent.app), tmp_path / "good.tar.gz"
+    await back_up(agent.app.database, agent.app.data, good)
+    newer = b'{"migrations": ["9_later.py"], "rows": {}}'
+
+    for content, words in [
+        (b"not an archive", "gzip"),
+        (good.read_bytes()[:-20], "cannot be restored"),
+        (with_entry(good, "../../../escaped", b"x"), "not a file inside"),
+        (with_entry(good, "tables/nekro_message", b""), "rows of nekro_message are missing"),
+        (with_entry(good, "manifest.json", newer), "newer version"),
+    ]:
+        (tmp_path / "bad").write_bytes(content)
+        with pytest.raises(NekroError, match=words):
+            await stage(agent.app.database, agent.app.data, tmp_path / "bad")
+
+    assert await dump(agent.app) == before
+    assert list((tmp_path / "data" / "backups").iterdir()) == []
+    assert not (tmp_path / "escaped").exists()
+
+
+async def test_a_migration_is_preceded_by_a_backup_and_an_older_version_then_keeps_out(
+    start, tmp_path, monkeypatch
+):
+    await (await start()).chat().say("hello")
+    later = shutil.copytree(database_module.MIGRATIONS, tmp_path / "migrations")
+    (later / "sqlite" / "nekro" / "1_later.py").write_text(
+        "async def upgrade(db):\n    return 'ALTER TABLE nekro_message ADD later TEXT;'\n"
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(database_module, "MIGRATIONS", later)
+        await start()
+    (archive,) = (tmp_path / "data" / "backups").iterdir()
+    rows = contents(archive)["tables/nekro_message"]
+    assert (b"hello" in rows, b"later" in rows) == (True, False)
+
+    with pytest.raises(StartError, match="newer version"):
+        await start()
+
+    with closing(sqlite3.connect(tmp_path / "data" / "nekro.sqlite3")) as file:
+        assert file.execute("SELECT text, later FROM nekro_message").fetchall() == [("hello", None)]
