@@ -66,12 +66,21 @@ class Connection:
             jobs.spawn(self._listen())
             yield
 
-    @property
-    def has_resources(self) -> bool:
-        return self._client.server_capabilities.resources is not None
+    async def has_resources(self) -> bool:
+        """Many servers claim the capability and have none, which would only cost tokens."""
+        if self._client.server_capabilities.resources is not None:
+            with suppress(Refused):
+                return bool(
+                    (await self._ask(self._client.list_resources()))["resources"]
+                    or (await self._ask(self._client.list_resource_templates()))[
+                        "resourceTemplates"
+                    ]
+                )
+        return False
 
     async def tools(self) -> list[dict[str, Any]]:
-        if self._client.server_capabilities.tools is None and self.has_resources:
+        able = self._client.server_capabilities
+        if able.tools is None and (able.resources or able.prompts):
             return []
         return await self._pages(self._client.list_tools, "tools")
 

@@ -62,7 +62,7 @@ def _transport(value: Any) -> Any:
 
 def _header(value: str) -> str:
     if not (value.isascii() and value.isprintable()):
-        raise ValueError("a header takes only ASCII on one line. Is it still a placeholder?")
+        raise ValueError("a header takes only ASCII on one line, so replace any placeholder")
     return value
 
 

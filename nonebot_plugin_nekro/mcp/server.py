@@ -209,7 +209,7 @@ class Server:
         listed = [tool for tool in await connection.tools() if self.entry.offers(tool["name"])]
         if listed != self.tools:
             self.tools = listed
-        self.has_resources = connection.has_resources
+        self.has_resources = self.has_resources or await connection.has_resources()
 
     def _ready(self, connection: "Connection") -> None:
         assert self._scope

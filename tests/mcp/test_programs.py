@@ -36,9 +36,23 @@ async def test_one_program_loops_over_a_tool_feeds_a_plugin_and_sends_a_file(sta
 
     assert len(agent.model.prompts) == 1
     assert "time__get_current_time(timezone: str)" in agent.model.prompts[0]
+    assert "time__read_resource" not in agent.model.prompts[0]
     assert [(sent.name, sent.data) for sent in group.files] == [
         ("clocks.csv", b"Tokyo,21:00\nShanghai,20:00\nKolkata,17:30")
     ]
+
+
+async def test_200_tools_keep_the_first_prompt_small_and_can_all_be_called(serve):
+    agent = await serve({"big": {**SAMPLE, "args": [*SAMPLE["args"], "200"]}})
+    group = agent.chat()
+    agent.model.will_write("send_msg_text(_ck, big__search_records_in_collection_199('cats'))")
+
+    await group.say("@bot look for cats")
+
+    assert len(agent.mcp.methods(group.key)) > 200
+    assert "big__" in agent.model.prompts[0]
+    assert len(agent.model.prompts[0]) < 12_000
+    assert group.replies == ["199:cats"]
 
 
 @pytest.mark.parametrize("mode", ["stdio", "streamableHttp", "sse"])
