@@ -34,3 +34,8 @@ class Personas:
             [PersonaRow(name=name, prompt=prompt)], on_conflict=["name"], update_fields=["prompt"]
         )
         self.stored[name] = prompt
+
+    async def delete(self, name: str) -> None:
+        """Chats that picked it keep the name, with the text of `NEKRO_PERSONA_PROMPT`."""
+        await PersonaRow.filter(name=name).delete()
+        self.stored.pop(name, None)

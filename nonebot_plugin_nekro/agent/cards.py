@@ -1,0 +1,201 @@
+"""Personas as files: plain text, `{"name", "prompt"}`, and character cards V1 to V3."""
+
+import base64
+import io
+import json
+import re
+from pathlib import PurePosixPath
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from ..errors import NekroError
+from ..text import Phrase, storable
+from .personas import MAX_NAME_CHARS, MAX_PROMPT_CHARS, Persona
+
+MAX_BYTES = 20 * 2**20
+MAX_PIXELS = 25_000_000
+PNG = b"\x89PNG\r\n\x1a\n"
+
+_CHARACTER = re.compile(r"\{\{char\}\}|<bot>|<char>", re.I)
+_USER = re.compile(r"\{\{user\}\}|<user>", re.I)
+_UNSPOKEN = re.compile(r"\{\{(?:original|(?://|comment:|hidden_key:)[^{}]*)\}\}|<start>\n?", re.I)
+
+
+class CardError(NekroError):
+    def __init__(self, en: str, zh: str) -> None:
+        super().__init__(en)
+        self.phrase = Phrase(en, zh)
+
+
+class _Lenient(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        return {
+            _OLDER.get(key := name.strip().lower(), key): _clean(v) if isinstance(v, str) else v
+            for name, v in fields.items()
+            if v not in (None, "")
+        }
+
+
+_OLDER = {
+    "char_name": "name",
+    "char_persona": "description",
+    "world_scenario": "scenario",
+    "char_greeting": "first_mes",
+    "example_dialogue": "mes_example",
+}
+
+
+class _Lore(_Lenient):
+    content: str = ""
+    enabled: bool = True
+    constant: bool = False
+
+
+class _Book(_Lenient):
+    entries: list[_Lore] = []
+
+
+class _Card(_Lenient):
+    name: str = ""
+    nickname: str = ""
+    prompt: str = ""
+    system_prompt: str = ""
+    description: str = ""
+    personality: str = ""
+    scenario: str = ""
+    post_history_instructions: str = ""
+    first_mes: str = ""
+    mes_example: str = ""
+    character_book: _Book = _Book()
+
+    def text(self, name: str) -> str:
+        """Lore that waits for a keyword is left out: it would be paid for in every turn."""
+        lore = (e.content for e in self.character_book.entries if e.enabled and e.constant)
+        called = (self.nickname or name)[:MAX_NAME_CHARS]
+
+        def part(heading: str, text: str) -> str:
+            text = _USER.sub("the user", _UNSPOKEN.sub("", text[: 10 * MAX_PROMPT_CHARS]))
+            text = _CHARACTER.sub(lambda _: called, text).strip()
+            return f"{heading}{text}\n\n" if text else ""
+
+        text = (
+            part("", self.system_prompt)
+            + part("", self.description)
+            + part("Personality: ", self.personality)
+            + part("Scenario: ", self.scenario)
+            + part("Background:\n", "\n".join(lore))
+            + part("", self.post_history_instructions)
+        )
+        for sample in (
+            part("A greeting, as a sample of style:\n", self.first_mes),
+            part("Dialogue, as a sample of style:\n", self.mes_example),
+        ):
+            if len(text + sample) <= MAX_PROMPT_CHARS:
+                text += sample
+        return text.strip()
+
+
+def read_persona(data: bytes, filename: str) -> Persona:
+    """It blocks, and raises `CardError`. A file that holds no name gives its own."""
+    if len(data) > MAX_BYTES:
+        size = MAX_BYTES >> 20
+        raise CardError(f"The file is larger than {size} MB.", f"文件超过 {size} MB。")
+    path = PurePosixPath(filename.replace("\\", "/"))
+    if data.startswith(PNG):
+        card = _parse(_decode(_embedded(data)))
+    elif path.suffix.lower() in (".txt", ".md"):
+        text = _decode(data)
+        card = _parse(text) if re.match(r'\s*\{\s*"', text) else _Card(prompt=text)
+    elif path.suffix.lower() in (".json", ""):
+        card = _parse(_decode(data))
+    else:
+        raise CardError(
+            "Choose a .json, .txt or .md file, or a card's original PNG.",
+            "请选择 .json、.txt、.md 文件，或角色卡的 PNG 原图。",
+        )
+    name = " ".join((card.name or _clean(path.stem)).split())
+    prompt = card.prompt or card.text(name)
+    if not (name and prompt):
+        raise CardError("The file describes no character.", "文件里没有角色设定。")
+    if len(name) > MAX_NAME_CHARS or len(prompt) > MAX_PROMPT_CHARS:
+        raise CardError(
+            f"A name may have {MAX_NAME_CHARS} characters and a text {MAX_PROMPT_CHARS}. "
+            "Shorten the card.",
+            f"名字最多 {MAX_NAME_CHARS} 字，内容最多 {MAX_PROMPT_CHARS} 字，请先精简。",
+        )
+    return Persona(name, prompt)
+
+
+def as_json(persona: Persona) -> bytes:
+    """A V2 card, which every reader of cards knows."""
+    blank = "personality scenario first_mes mes_example creator_notes system_prompt "
+    blank += "post_history_instructions creator character_version"
+    fields: dict[str, Any] = {"name": persona.name, "description": persona.prompt}
+    fields |= dict.fromkeys(blank.split(), "")
+    fields |= {"alternate_greetings": [], "tags": [], "extensions": {}}
+    card = {"spec": "chara_card_v2", "spec_version": "2.0", "data": fields}
+    return json.dumps(card, ensure_ascii=False, indent=2).encode()
+
+
+def as_png(persona: Persona) -> bytes:
+    from PIL import Image, PngImagePlugin
+
+    chunks, file = PngImagePlugin.PngInfo(), io.BytesIO()
+    chunks.add_text("chara", base64.b64encode(as_json(persona)).decode())
+    Image.new("RGB", (400, 600), "#5b54e8").save(file, "PNG", pnginfo=chunks)
+    return file.getvalue()
+
+
+def _embedded(data: bytes) -> bytes:
+    from PIL import PngImagePlugin
+
+    try:
+        with PngImagePlugin.PngImageFile(io.BytesIO(data)) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise CardError("The picture has too many pixels.", "图片尺寸过大。")
+            texts = {name.lower(): text for name, text in image.text.items()}
+        if encoded := texts.get("ccv3") or texts.get("chara"):
+            return base64.b64decode(encoded + "==")
+    except (OSError, SyntaxError, ValueError):
+        raise CardError("The PNG is damaged.", "PNG 文件已损坏。") from None
+    raise CardError(
+        "This picture holds no character card. Chat apps strip it, so get the original file.",
+        "这张图片里没有角色卡。聊天软件会抹掉卡片数据，请使用原始文件。",
+    )
+
+
+def _decode(data: bytes) -> str:
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise CardError("Save the file as UTF-8.", "请将文件另存为 UTF-8 编码。") from None
+
+
+def _parse(text: str) -> _Card:
+    try:
+        card = json.loads(text, strict=False)
+        inner = card.get("data") if isinstance(card, dict) else None
+        return _Card.model_validate(inner if isinstance(inner, dict) else card)
+    except json.JSONDecodeError as error:
+        raise CardError(
+            f"Line {error.lineno} is not valid JSON: {error.msg}.",
+            f"第 {error.lineno} 行不是有效的 JSON：{error.msg}。",
+        ) from None
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"])) or "JSON"
+        raise CardError(
+            f"Its {place} is not that of one character card.", f"其中的 {place} 不符合角色卡格式。"
+        ) from None
+    except (RecursionError, ValueError):
+        raise CardError("It is not a character card.", "这不是角色卡。") from None
+
+
+def _clean(text: str) -> str:
+    return storable(re.sub(r"\r\n?", "\n", text)).strip()
