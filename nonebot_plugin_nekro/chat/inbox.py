@@ -11,6 +11,7 @@ from ..config import Config
 from ..storage.models.chats import MessageRow
 from ..text import Phrase, shorten, storable
 from . import triggers
+from .admins import Admins
 from .chats import Chat, Chats
 from .events import MENTION, Attachment, Event, Kind, Quote, Role, Sender, mention
 from .outbox import Outbox
@@ -38,6 +39,7 @@ class Inbox:
     def __init__(self, config: Config, chats: Chats, uploads: Uploads, outbox: Outbox) -> None:
         self.commands: Commands | None = None
         self.screen: Screen | None = None
+        self.admins = Admins()
         self._config = config
         self._chats = chats
         self._uploads = uploads
@@ -59,7 +61,7 @@ class Inbox:
         async with chat.intake:
             if self._is_second_copy(chat, event) or await chat.has(event):
                 return
-            self._identify(chat, event)
+            await self._identify(chat, event)
             if event.recalls:
                 await self._recall(chat, event)
             if event.quote:
@@ -108,12 +110,17 @@ class Inbox:
                 "right, or raise NEKRO_MAX_MESSAGE_AGE."
             )
 
-    def _identify(self, chat: Chat, event: Event) -> None:
+    async def _identify(self, chat: Chat, event: Event) -> None:
         address = event.address
         chat.row.account, chat.row.private = address.account, address.private
         chat.row.name = storable(event.chat_name)[:100] or chat.row.name
         if event.sender.id and self._config.is_owner(address.platform, event.sender.id):
             event.sender = replace(event.sender, role=Role.OWNER)
+        elif (
+            event.sender.role < Role.ADMIN
+            and (chat.key, event.sender.id) in await self.admins.all()
+        ):
+            event.sender = replace(event.sender, role=Role.ADMIN)
         if not 0 < event.time < time.time() + CLOCK_SKEW_SECONDS:
             event.time = time.time()
 

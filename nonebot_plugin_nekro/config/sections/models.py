@@ -18,6 +18,8 @@ def _key(key: SecretStr) -> SecretStr:
 
 BaseUrl = Annotated[WebAddress, AfterValidator(_base)]
 ApiKey = Annotated[SecretStr, AfterValidator(_key)]
+Price = Annotated[float, Field(ge=0, le=1e9)] | None
+"""For a million tokens, in the operator's currency."""
 
 
 class Endpoint(Section):
@@ -33,6 +35,18 @@ class Endpoint(Section):
     temperature: float | None = None
     max_tokens: Count | None = None
     extra: Annotated[dict[str, Any], AsJson] = {}
+    input_price: Price = None
+    cached_price: Price = None
+    output_price: Price = None
+
+    def cost(self, prompt: int, completion: int, cached: int) -> float | None:
+        """None if it has no prices. `cached` is a part of `prompt`."""
+        if self.input_price is None and self.output_price is None:
+            return None
+        cached, fresh = min(cached, prompt), self.input_price or 0
+        reused = fresh if self.cached_price is None else self.cached_price
+        written = completion * (self.output_price or 0)
+        return ((prompt - cached) * fresh + cached * reused + written) / 1e6
 
 
 class ModelSettings(Section):
@@ -67,15 +81,35 @@ class ModelSettings(Section):
             "Its limit on one answer; sent only if set.", "单次回答上限，设置后才发送。", "global"
         ),
     ] = None
+    model_input_price: Annotated[
+        Price,
+        About(
+            "Its price for a million input tokens, for the dashboard. Use one currency throughout.",
+            "每百万输入 token 的价格，用于仪表盘。请统一使用一种货币。",
+            "global",
+        ),
+    ] = None
+    model_cached_price: Annotated[
+        Price,
+        About(
+            "The same for cached input; the input price if unset.",
+            "每百万缓存命中 token 的价格，默认同输入价格。",
+            "global",
+        ),
+    ] = None
+    model_output_price: Annotated[
+        Price, About("The same for output.", "每百万输出 token 的价格。", "global")
+    ] = None
     models: Annotated[
         dict[str, Endpoint],
         AsJson,
         About(
             "Further endpoints by name, as JSON. Each has `model` and `base_url`, and may have "
-            "`api_key`, `vision`, `stream`, `temperature`, `max_tokens` and `extra` (more fields "
-            "for the request).",
+            "`api_key`, `vision`, `stream`, `temperature`, `max_tokens`, `input_price`, "
+            "`cached_price`, `output_price` and `extra` (more fields for the request).",
             "更多具名模型（JSON）。每项包含 `model` 和 `base_url`，可选 `api_key`、`vision`、"
-            "`stream`、`temperature`、`max_tokens` 和 `extra`（附加请求字段）。",
+            "`stream`、`temperature`、`max_tokens`、`input_price`、`cached_price`、"
+            "`output_price` 和 `extra`（附加请求字段）。",
             "global",
         ),
     ] = {}
@@ -180,5 +214,8 @@ class ModelSettings(Section):
             temperature=self.model_temperature,
             max_tokens=self.model_max_tokens,
             extra={},
+            input_price=self.model_input_price,
+            cached_price=self.model_cached_price,
+            output_price=self.model_output_price,
         )
         return {"default": default, **self.models}

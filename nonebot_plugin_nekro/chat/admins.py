@@ -1,0 +1,30 @@
+"""People whom the operator made admins of a chat, whatever its platform says of them."""
+
+import asyncio
+
+from ..storage.models.people import AdminRow
+
+
+class Admins:
+    def __init__(self) -> None:
+        self._granted: set[tuple[str, str]] | None = None
+        self._lock = asyncio.Lock()
+
+    async def all(self) -> set[tuple[str, str]]:
+        """Pairs of a chat key and a user id. The database is asked once."""
+        if self._granted is None:
+            async with self._lock:
+                if self._granted is None:
+                    self._granted = set(await AdminRow.all().values_list("chat_key", "user_id"))
+        return self._granted
+
+    async def grant(self, chat_key: str, user_id: str) -> None:
+        granted = await self.all()
+        row = AdminRow(chat_key=chat_key, user_id=user_id)
+        await AdminRow.bulk_create([row], ignore_conflicts=True)
+        granted.add((chat_key, user_id))
+
+    async def revoke(self, chat_key: str, user_id: str) -> None:
+        granted = await self.all()
+        await AdminRow.filter(chat_key=chat_key, user_id=user_id).delete()
+        granted.discard((chat_key, user_id))
