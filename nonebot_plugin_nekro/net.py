@@ -1,13 +1,16 @@
-"""Downloads that are bounded in size and time, and cannot be aimed at the operator's network."""
+"""Connections that cannot be aimed at the operator's network, and bounded downloads."""
 
 import asyncio
+import base64
 import socket
 import ssl
 from collections.abc import Mapping
-from contextlib import aclosing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, suppress
 from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
 
 from .errors import DownloadError, TooLarge
 
@@ -21,18 +24,76 @@ _NAT64 = ip_network("64:ff9b::/96")
 _UNICAST = ip_network("2000::/3")
 # Older Pythons count most of this reserved block as global.
 _RESERVED = ip_network("192.0.0.0/24")
+# Threads of their own, so that slow names cannot hold up the bot's other work.
+_RESOLVERS = ThreadPoolExecutor(8, "nekro-dns")
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 async def public_addresses(host: str, port: int) -> list[str]:
     """The host's addresses, if all are public. Connect to these: a second look-up may differ."""
     try:
-        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        found = await asyncio.get_running_loop().run_in_executor(
+            _RESOLVERS, socket.getaddrinfo, host, port, 0, socket.SOCK_STREAM
+        )
     except (OSError, UnicodeError):
         raise DownloadError(f"The host {host} could not be found.") from None
     addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
     if not all(_is_public(ip_address(address)) for address in addresses):
         raise DownloadError(f"The host {host} is not on the public internet, so it is refused.")
     return addresses
+
+
+async def connect(host: str, port: int, proxy: str | None = None) -> Streams:
+    """A connection to a public host, through `proxy` or else the one that the system names."""
+    addresses = await public_addresses(host, port)
+    proxy = proxy or await asyncio.to_thread(_system_proxy, host)
+    for address in addresses[:4]:
+        with suppress(OSError):
+            async with asyncio.timeout(10):
+                return await (_through(proxy, address, port) if proxy else _direct(address, port))
+    way = " through the operator's proxy" if proxy else ""
+    raise DownloadError(f"No connection could be made to {host}{way}.")
+
+
+async def _direct(address: str, port: int) -> Streams:
+    reader, writer = await asyncio.open_connection(address, port)
+    if writer.get_extra_info("sockname")[0] == address:
+        writer.close()
+        raise DownloadError("That is the bot's own machine, so it is refused.")
+    return reader, writer
+
+
+async def _through(proxy: str, address: str, port: int) -> Streams:
+    """It is given the checked address: the name might lead it somewhere else."""
+    url = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
+    if url.scheme not in ("http", "https"):
+        raise DownloadError("The operator's proxy is not an HTTP proxy, so it cannot be used.")
+    target = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+    head = f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n"
+    if url.username:
+        login = base64.b64encode(unquote(f"{url.username}:{url.password or ''}").encode())
+        head += f"Proxy-Authorization: Basic {login.decode()}\r\n"
+    tls = await asyncio.to_thread(_tls, None) if url.scheme == "https" else None
+    proxy_port = url.port or (443 if tls else 80)
+    reader, writer = await asyncio.open_connection(url.hostname, proxy_port, ssl=tls)
+    try:
+        writer.write(f"{head}\r\n".encode())
+        with suppress(asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+            if (await reader.readuntil(b"\r\n\r\n"))[8:10] == b" 2":
+                return reader, writer
+        raise ConnectionRefusedError
+    except BaseException:
+        writer.close()
+        raise
+
+
+def _system_proxy(host: str) -> str | None:
+    from urllib.request import getproxies, proxy_bypass
+
+    proxies = getproxies()
+    proxy = proxies.get("https") or proxies.get("http") or proxies.get("all")
+    return None if not proxy or proxy_bypass(host) else proxy
 
 
 async def download(

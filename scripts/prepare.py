@@ -113,7 +113,7 @@ def main():
         missing = [package for package in packages if not is_installed(package)]
         sys.exit(bool(missing) and not install_system_packages(missing))
     if sys.platform == "linux" and not shutil.which("bwrap"):
-        say("The agent runs its code in a bubblewrap sandbox, which is not installed.")
+        say("For full Python without Docker, the agent needs bubblewrap, which is not installed.")
         install_system_packages(["bubblewrap"])
     if not (ROOT / ".env").exists():
         # It will hold keys, so only its owner may read it.

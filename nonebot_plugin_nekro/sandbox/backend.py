@@ -1,9 +1,55 @@
-"""What a kind of jail provides. Each launches the same guest."""
+"""What a kind of jail provides, and what both kinds share. Each launches the same guest."""
 
 import asyncio
+import marshal
+import os
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Protocol
 
+from ..config import Settings
+from .guest import wire
 from .runs import Mounts
+
+# The kernel exempts root from the process limit, so the jails of a bot that runs as root take
+# this uid. Distributions leave its range unassigned.
+JAIL_USER = 65021
+SCRATCH_BYTES = 128 * 2**20
+CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+ENVIRONMENT = {
+    "HOME": "/tmp",
+    "USER": "sandbox",
+    "LANG": "C.UTF-8",
+    "PYTHONPATH": wire.KIT,
+    "PYTHONNOUSERSITE": "1",
+    "PYTHONTZPATH": "/usr/share/zoneinfo",
+    "MPLBACKEND": "Agg",
+    # A thread for each core would spend the run's memory and processes.
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    **dict.fromkeys(["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"], CERTIFICATES),
+    **dict.fromkeys(
+        ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"],
+        "http://{}:{}".format(*wire.PROXY),
+    ),
+}
+
+# Each after those that it imports.
+_MODULES = "wire link bridge quota usage seccomp toolbox script process supervisor"
+_BOOT = """\
+import marshal, os, sys
+data = b""
+while len(data) < {size}:
+    data += os.read(0, {size} - len(data)) or sys.exit()
+sys.modules["nekro_guest"] = type(sys)("nekro_guest")
+for name, code in marshal.loads(data):
+    module = sys.modules["nekro_guest." + name] = type(sys)("nekro_guest." + name)
+    module.__package__ = "nekro_guest"
+    exec(code, vars(module))
+module.main({user})
+"""
 
 
 class Guest(Protocol):
@@ -11,6 +57,8 @@ class Guest(Protocol):
 
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
+    has_cgroup: bool
+    """Whether the kernel limits the memory and processes of the jail as a whole."""
 
     async def end(self) -> str:
         """Kill the whole jail, wait until it is gone, and give what it wrote to stderr."""
@@ -18,12 +66,47 @@ class Guest(Protocol):
 
 class Backend(Protocol):
     name: str
-    abilities: str
+    tag: str
+    """Once open, names the jail's Python and kit. Installed packages fit only these."""
 
-    def prepare(self, mounts: Mounts) -> None:
-        """Make the folders usable from inside. Runs in a thread before each run."""
+    async def open(self) -> None: ...
 
-    async def launch(self, mounts: Mounts) -> Guest: ...
+    async def launch(self, mounts: Mounts, settings: Settings) -> Guest: ...
+
+    async def close(self) -> None: ...
 
     def remedy(self, complaint: str) -> str:
         """What the operator can do about a failed self-test."""
+
+
+@cache
+def boot(*, compiled: bool, user: int | None = None) -> tuple[list[str], bytes]:
+    """Python's arguments, and the guest's code to send first on its stdin.
+
+    So an image never holds a guest that is out of date. `compiled` is for the bot's own Python.
+    """
+    modules = []
+    for name in _MODULES.split():
+        source = Path(wire.__file__).with_name(f"{name}.py").read_text("utf-8")
+        modules.append((name, compile(source, f"<guest {name}>", "exec") if compiled else source))
+    code = marshal.dumps(modules, marshal.version if compiled else 4)
+    program = _BOOT.format(size=len(code), user=user)
+    return ["-I", "-S", "-B", "-u", "-X", "utf8", "-c", program], code
+
+
+def is_root() -> bool:
+    return sys.platform == "linux" and os.geteuid() == 0
+
+
+def hand_over(shared: Path, *readable: Path) -> None:
+    """Before each run, because what a bot that runs as root has put there since belongs to root."""
+    if not is_root():
+        return
+    for folder in readable:
+        folder.chmod(0o755)
+    os.chown(shared, JAIL_USER, JAIL_USER)
+    with suppress(OSError, RecursionError):
+        for _, folders, files, parent in os.fwalk(shared.resolve()):
+            for name in folders + files:
+                if os.lstat(name, dir_fd=parent).st_uid != JAIL_USER:
+                    os.chown(name, JAIL_USER, JAIL_USER, dir_fd=parent, follow_symlinks=False)

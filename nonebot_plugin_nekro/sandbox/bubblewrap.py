@@ -5,97 +5,48 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
-from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 
+from ..config import Settings
 from ..errors import SandboxError
 from . import layout
+from .backend import ENVIRONMENT, JAIL_USER, SCRATCH_BYTES, boot, is_root
 from .guest import wire
 from .runs import Mounts
-
-# The kernel exempts root from the process limit, so the jails of a bot that runs as root take
-# this uid. Distributions leave its range unassigned.
-JAIL_USER = 65021
-
-_SCRATCH_BYTES = 128 * 2**20
-_BOOT = (
-    f"import sys; sys.path.append({layout.GUEST_PATH!r}); import guest.supervisor as s; s.main()"
-)
-# In a user namespace of its own a script could mount memory that nobody counts. bwrap's option
-# against that does not work with our uid map, so this sets the same limit from outside.
-_FORBID_NESTING = """
-import ctypes, os, sys
-if ctypes.CDLL(None).setns(os.open(f"/proc/{sys.argv[1]}/ns/user", os.O_RDONLY), 0) == 0:
-    os.write(os.open("/proc/sys/user/max_user_namespaces", os.O_WRONLY), b"0")
-"""
-_ENVIRONMENT = {
-    "HOME": "/tmp",
-    "USER": "sandbox",
-    "LANG": "C.UTF-8",
-    "PYTHONPATH": wire.KIT,
-    "PYTHONNOUSERSITE": "1",
-    "PYTHONTZPATH": "/usr/share/zoneinfo",
-    "MPLBACKEND": "Agg",
-    # A thread for each core would spend the run's memory and processes.
-    "OPENBLAS_NUM_THREADS": "1",
-    "OMP_NUM_THREADS": "1",
-}
 
 
 class Bubblewrap:
     name = "bubblewrap"
-    abilities = (
-        "Scripts run in full Python 3 with Pillow (PIL), without network or shell. "
-        "dynamic_importer(spec, import_name=None, timeout=300) installs a PyPI wheel and returns "
-        'its module: qrcode = dynamic_importer("qrcode").'
-    )
+    tag = ""
 
     def __init__(self, packages: Path, private: list[Path]) -> None:
         self._packages = packages
         self._private = private
-        self._root = sys.platform == "linux" and os.geteuid() == 0
+        self._root = is_root()
+        self._common: list[str] = []
 
-    def prepare(self, mounts: Mounts) -> None:
-        if not self._root:
-            return
-        for folder in (mounts.uploads, self._packages):
-            folder.chmod(0o755)
-        # Each time, because what the host has put there since belongs to root.
-        os.chown(mounts.shared, JAIL_USER, JAIL_USER)
-        with suppress(OSError, RecursionError):
-            for _, folders, files, parent in os.fwalk(mounts.shared.resolve()):
-                for name in folders + files:
-                    if os.lstat(name, dir_fd=parent).st_uid != JAIL_USER:
-                        os.chown(name, JAIL_USER, JAIL_USER, dir_fd=parent, follow_symlinks=False)
+    async def open(self) -> None:
+        await asyncio.to_thread(self._open)
 
-    async def launch(self, mounts: Mounts) -> "Process":
-        command = await asyncio.to_thread(self._command, mounts)
-        with ExitStack() as ours:
-            with ExitStack() as theirs:
-                info, info_end = os.pipe()
-                gate_end, gate = os.pipe()
-                for stack, ends in ((ours, (info, gate)), (theirs, (info_end, gate_end))):
-                    for end in ends:
-                        stack.callback(os.close, end)
-                waiting = ["--userns-block-fd", str(gate_end)] if self._root else []
-                process = await asyncio.create_subprocess_exec(
-                    *(command[0], "--info-fd", str(info_end), *waiting, *command[1:]),
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE,
-                    pass_fds=(info_end, gate_end) if self._root else (info_end,),
-                    env={**_ENVIRONMENT, "PATH": str(layout.interpreter().parent)},
-                    start_new_session=True,
-                )
-            guest = Process(process)
-            try:
-                guest.supervisor = await asyncio.to_thread(self._admit, info)
-            except (OSError, ValueError) as error:
-                raise SandboxError(await guest.end() or str(error)) from error
-        return guest
+    async def launch(self, mounts: Mounts, settings: Settings) -> "Process":
+        ours, theirs = socket.socketpair()
+        try:
+            with theirs:
+                process, supervisor = await asyncio.to_thread(self._spawn, mounts, theirs)
+        except BaseException:
+            ours.close()
+            raise
+        reader, writer = await asyncio.open_connection(sock=ours)
+        writer.write(self._guest)
+        return Process(process, supervisor, reader, writer)
+
+    async def close(self) -> None:
+        pass
 
     def remedy(self, complaint: str) -> str:
         if sys.platform != "linux":
@@ -120,67 +71,96 @@ class Bubblewrap:
             "Python and Pillow."
         )
 
-    def _admit(self, info: int) -> int:
-        """Learn the supervisor's pid. As root, also give it more users than bwrap would."""
-        text = b""
-        while b"}" not in text and (more := os.read(info, 4096)):
-            text += more
-        pid: int = json.loads(text)["child-pid"]
-        if not self._root:
-            return pid
-        for name in ("uid_map", "gid_map"):
-            ours = [line.split() for line in Path("/proc/self", name).read_text().splitlines()]
-            same = "".join(f"{first} {first} {count}\n" for first, _, count in ours)
-            Path(f"/proc/{pid}", name).write_text(same)
-        helper = [sys.executable, "-I", "-S", "-c", _FORBID_NESTING, str(pid)]
-        subprocess.run(helper, capture_output=True)  # It fails where /proc/sys is read-only.
-        return pid
-
-    def _command(self, mounts: Mounts) -> list[str]:
-        return [
-            *self._common,
-            *layout.bind("--bind", mounts.shared, wire.SHARED),
-            *layout.bind("--ro-bind", mounts.uploads, wire.UPLOADS),
-            *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/app"),
-            *(str(layout.interpreter()), "-I", "-S", "-B", "-u", "-X", "utf8", "-c", _BOOT),
-            *([str(JAIL_USER)] if self._root else []),
-        ]
-
-    @cached_property
-    def _common(self) -> list[str]:
+    def _open(self) -> None:
         if sys.platform != "linux":
             raise SandboxError("it needs Linux")
         if not (program := shutil.which("bwrap")):
             raise SandboxError("it is not installed")
-        # Ubuntu 22.04's release lacks two options. There the watch on memory bounds /tmp.
+        # Ubuntu 22.04's release lacks this option. There the watch on memory bounds /tmp.
         known = subprocess.run([program, "--help"], capture_output=True, text=True).stdout
-        size = ["--size", str(_SCRATCH_BYTES)] if "--size" in known else []
+        size = ["--size", str(SCRATCH_BYTES)] if "--size" in known else []
         command = [program, "--unshare-all", "--unshare-user", "--hostname", "sandbox"]
         command += ["--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
         if self._root:
             command += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
-        elif "--disable-userns" in known:
-            command += ["--disable-userns"]
         command += ["--proc", "/proc", "--dev", "/dev"]
         for folder in wire.SCRATCH:
             command += ["--perms", "1777", *size, "--tmpfs", folder]
-        return command + layout.read_only(self._packages, self._private)
+        self._common = command + layout.read_only(self._packages, self._private)
+        arguments, self._guest = boot(compiled=True, user=JAIL_USER if self._root else None)
+        self._python = [str(layout.interpreter()), *arguments]
+        self._environment = ENVIRONMENT | {"PATH": f"{layout.interpreter().parent}:/usr/bin:/bin"}
+        self.tag = f"{sys.implementation.cache_tag}-pillow-{version('pillow')}"
+
+    def _spawn(self, mounts: Mounts, channel: socket.socket) -> tuple[subprocess.Popen[bytes], int]:
+        """Gives bwrap and the supervisor's pid. Popen, because uvloop would fork the whole bot."""
+        with ExitStack() as ours:
+            with ExitStack() as theirs:
+                info, info_end = os.pipe()
+                gate_end, gate = os.pipe()
+                for stack, ends in ((ours, (info, gate)), (theirs, (info_end, gate_end))):
+                    for end in ends:
+                        stack.callback(os.close, end)
+                waiting = ["--userns-block-fd", str(gate_end)] if self._root else []
+                process = subprocess.Popen(
+                    [*self._common, "--info-fd", str(info_end), *waiting, *self._rest(mounts)],
+                    stdin=channel,
+                    stdout=channel,
+                    stderr=subprocess.PIPE,
+                    pass_fds=(info_end, gate_end) if self._root else (info_end,),
+                    env=self._environment,
+                    start_new_session=True,
+                )
+            try:
+                return process, self._admit(info)
+            except OSError as error:
+                raise SandboxError(_kill(process, -process.pid) or str(error)) from error
+
+    def _admit(self, info: int) -> int:
+        """Learn the supervisor's pid. As root, also give it more users than bwrap would."""
+        text = b""
+        while b"}" not in text:
+            if not (more := os.read(info, 4096)):
+                raise OSError("bwrap was ended before the jail had started")
+            text += more
+        pid: int = json.loads(text)["child-pid"]
+        for name in ("uid_map", "gid_map") if self._root else ():
+            ours = [line.split() for line in Path("/proc/self", name).read_text().splitlines()]
+            same = "".join(f"{first} {first} {count}\n" for first, _, count in ours)
+            Path(f"/proc/{pid}", name).write_text(same)
+        return pid
+
+    def _rest(self, mounts: Mounts) -> list[str]:
+        arguments = layout.programs(self._private) if mounts.programs else []
+        for target, source in {wire.UPLOADS: mounts.uploads, **mounts.extra}.items():
+            arguments += layout.bind("--ro-bind", source, target)
+        arguments += layout.bind("--bind", mounts.shared, wire.SHARED)
+        arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/app"]
+        return arguments + self._python
 
 
 class Process:
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
-        assert process.stdin
-        assert process.stdout
-        self.reader, self.writer = process.stdout, process.stdin
-        self.supervisor: int | None = None
+    has_cgroup = False
+
+    def __init__(
+        self,
+        process: subprocess.Popen[bytes],
+        supervisor: int,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+    ) -> None:
+        self.reader, self.writer = reader, writer
         self._process = process
+        self._supervisor = supervisor
 
     async def end(self) -> str:
-        process = self._process
-        if process.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):
-                # The kernel ends a jail with its PID 1, and bwrap exits only after that.
-                os.kill(self.supervisor or -process.pid, signal.SIGKILL)
-        self.writer.close()
-        _, complaint = await process.communicate()
-        return complaint.decode(errors="replace").strip()[-500:]
+        self.writer.transport.abort()
+        # The kernel ends a jail with its PID 1, and bwrap exits only after that.
+        return await asyncio.to_thread(_kill, self._process, self._supervisor)
+
+
+def _kill(process: subprocess.Popen[bytes], pid: int) -> str:
+    if process.poll() is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, signal.SIGKILL)
+    return process.communicate()[1].decode(errors="replace").strip()[-500:]

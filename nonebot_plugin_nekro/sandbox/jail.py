@@ -16,16 +16,16 @@ class JailLost(Exception):
 
 
 class Jail:
-    def __init__(self, guest: Guest, folders: object) -> None:
-        self.folders = folders
-        """Identifies what is mounted."""
+    def __init__(self, guest: Guest, shape: object) -> None:
+        self.shape = shape
+        """Identifies what is fixed at launch: the mounts, and the limits of a container."""
+        self.has_cgroup = guest.has_cgroup
         self.reusable = True
         self._guest = guest
         self._decoder = wire.Decoder()
-        self._reading = asyncio.Lock()
         self._ending: asyncio.Task[str] | None = None
 
-    def send(self, kind: Kind, body: bytes = b"") -> None:
+    def send(self, kind: int, body: bytes = b"") -> None:
         # No need to drain: the supervisor always reads, and ends a run that leaves answers unread.
         if not self._guest.writer.is_closing():
             self._guest.writer.write(wire.frame(kind, body))
@@ -35,9 +35,7 @@ class Jail:
             while not self._ending:
                 if received := next(iter(self._decoder), None):
                     return received
-                async with self._reading:
-                    data = await self._guest.reader.read(1 << 16)
-                if not data:
+                if not (data := await self._guest.reader.read(wire.CHUNK)):
                     break
                 self._decoder.feed(data)
         raise JailLost
@@ -57,7 +55,5 @@ class Jail:
         return await asyncio.shield(self._ending)
 
     async def _end(self) -> str:
-        # The supervisor exits when its stdin closes, which frees a run that is still reading.
-        self._guest.writer.close()
-        async with self._reading:
-            return await self._guest.end()
+        self._guest.writer.transport.abort()  # This frees a run that is still reading.
+        return await self._guest.end()

@@ -1,14 +1,16 @@
 """The parts of the host that a bubblewrap jail sees, as bwrap's arguments."""
 
 import importlib.util
+import ssl
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import SandboxError
+from .backend import CERTIFICATES
 from .guest import wire
 
-GUEST_PATH = "/opt/nekro"
+_PROGRAMS = ("/usr/bin", "/bin", "/usr/libexec", "/usr/include", "/etc/alternatives")
 _SYSTEM = ("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/usr/share/fonts", "/etc/ld.so.cache")
 
 
@@ -37,8 +39,19 @@ def read_only(packages: Path, private: Iterable[Path]) -> list[str]:
     for part in (pillow, *pillow.parent.glob("[Pp]illow[.-]*")):
         arguments += bind("--ro-bind", part, f"{wire.KIT}/{part.name}")
     arguments += bind("--ro-bind", _package("tzdata") / "zoneinfo", "/usr/share/zoneinfo")
-    arguments += bind("--ro-bind", Path(__file__).parent / "guest", f"{GUEST_PATH}/guest")
+    trusted = ssl.get_default_verify_paths().cafile or _package("certifi") / "cacert.pem"
+    arguments += bind("--ro-bind", Path(trusted), CERTIFICATES)
     return arguments + bind("--ro-bind", packages, wire.PACKAGES)
+
+
+def programs(private: Iterable[Path]) -> list[str]:
+    """The system's shell and tools, and the headers that building a package may need."""
+    wanted = (*map(Path, _PROGRAMS), Path(sys.base_prefix, "include"))
+    roots = sorted({path for path in wanted if path.exists()})
+    arguments = [word for root in roots for word in bind("--ro-bind", root, str(root))]
+    for folder in _hidden(roots, private):
+        arguments += ["--tmpfs", str(folder), "--remount-ro", str(folder)]
+    return arguments
 
 
 def bind(option: str, source: Path, target: str) -> list[str]:

@@ -2,53 +2,62 @@
 
 import asyncio
 import hashlib
-import re
+import json
+import os
 import shutil
-import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 
 from nonebot import logger
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
 
-from ..config import Config
-from ..errors import MethodError
+from ..config import Config, Settings
+from ..errors import MethodError, SandboxError
 from ..jobs import Jobs
-from . import wheels
+from . import requirements
+from .installer import MAX_SECONDS, Installer, Manifest
 
-_MAX_SECONDS = 900
 _MAX_QUEUE = 16
 
 
 class Packages:
-    """Each requirement has a folder of its own, with its dependencies, that never changes."""
+    """A set of requirements has a folder of its own, with its dependencies, that never changes.
+
+    So a package can affect only the scripts that asked for it. Its manifest lies beside the folder,
+    and is touched at each use.
+    """
 
     def __init__(self, config: Config, cache: Path) -> None:
         self._config = config
         self._home = cache.absolute() / "packages"
-        self.folder = self._home / sys.implementation.cache_tag
+        self.folder = self._home / "ready"
+        self.in_use: Counter[str] = Counter()
         self._installing: dict[str, asyncio.Future[str]] = {}
         self._slots = asyncio.Semaphore(2)
         self._jobs = Jobs()
 
-    async def provide(self, spec: object, timeout: object) -> tuple[str | None, str]:
-        """The requirement's folder within the cache, and the name to import."""
-        requirement = _parse(spec)
-        if not isinstance(timeout, int | float | None):
-            raise MethodError("timeout must be a number of seconds.")
-        if requirement.name == "pillow":
-            if not requirement.specifier.contains(present := version("pillow"), prereleases=True):
-                raise MethodError(f"Pillow is fixed at {present}. Just import PIL.")
-            return None, "PIL"
-        digest = hashlib.sha256(str(requirement).encode()).hexdigest()[:16]
-        folder = self.folder / f"{requirement.name}-{digest}"
-        if not await asyncio.to_thread(folder.exists):
-            await self._await_install(str(requirement), folder, timeout or _MAX_SECONDS)
-        return folder.name, await asyncio.to_thread(wheels.import_name, requirement.name, folder)
+    def selection(self, installer: Installer, settings: Settings) -> "Selection":
+        return Selection(self, installer, settings)
+
+    async def get(
+        self, name: str, wanted: frozenset[str], installer: Installer, timeout: float
+    ) -> Manifest:
+        if name not in self._installing and (found := await asyncio.to_thread(self._find, name)):
+            return found
+        if name not in self._installing:
+            if len(self._installing) >= _MAX_QUEUE:
+                raise MethodError("Too many packages are being installed. Try again later.")
+            self._installing[name] = asyncio.get_running_loop().create_future()
+            self._jobs.spawn(self._install(name, wanted, installer))
+        done = self._installing[name]
+        await asyncio.wait([done], timeout=max(min(timeout, MAX_SECONDS), 0))
+        if not done.done():
+            raise MethodError(f"{_words(wanted)} is still being installed. Try again later.")
+        if done.result() or not (found := await asyncio.to_thread(self._find, name)):
+            raise MethodError(done.result() or "The package cache was cleared. Try again.")
+        return found
 
     async def close(self) -> None:
         await self._jobs.close()
@@ -56,47 +65,33 @@ class Packages:
             done.set_result("The bot is stopping.")
         self._installing.clear()
 
-    async def _await_install(self, requirement: str, folder: Path, timeout: float) -> None:
-        if requirement not in self._installing:
-            if len(self._installing) >= _MAX_QUEUE:
-                raise MethodError("Too many packages are being installed. Try again later.")
-            self._installing[requirement] = asyncio.get_running_loop().create_future()
-            self._jobs.spawn(self._install(requirement, folder))
-        done = self._installing[requirement]
-        await asyncio.wait([done], timeout=max(min(timeout, _MAX_SECONDS), 0))
-        if not done.done():
-            raise MethodError(f"{requirement} is still being installed. Try again later.")
-        if failure := done.result():
-            raise MethodError(failure)
+    def _find(self, name: str) -> Manifest | None:
+        with suppress(OSError, ValueError):
+            file = self.folder / f"{name}.json"
+            os.utime(file)
+            if (self.folder / name).is_dir():
+                return Manifest.model_validate_json(file.read_bytes())
+        return None
 
-    async def _install(self, requirement: str, folder: Path) -> None:
-        failure = f"{requirement} could not be installed. The bot's log says why."
+    async def _install(self, name: str, wanted: frozenset[str], installer: Installer) -> None:
+        failure = f"{_words(wanted)} could not be installed. The bot's log says why."
         try:
-            async with self._slots, asyncio.timeout(_MAX_SECONDS):
-                await self._fill(requirement, folder)
+            async with self._slots:
+                if not await asyncio.to_thread(self._find, name):
+                    await self._fill(name, wanted, installer)
             failure = ""
-        except (wheels.PipFailed, OSError) as error:
-            said = self._config.redact(str(error) or "it took too long")
-            logger.warning("Could not install {}: {}", requirement, said[-2000:])
-            if "Retrying" in said:
-                failure = f"{requirement} was not installed: the package index is unreachable."
-            elif "No matching distribution" in said:
-                failure = (
-                    f"The index has no wheel of {requirement} or of something it needs. Check "
-                    "the project's name and version, or use another package."
-                )
+        except MethodError as error:
+            failure = f"{_words(wanted)} could not be installed. {error}"
+        except (SandboxError, OSError) as error:
+            logger.warning("Could not install {}: {}", _words(wanted), error)
         finally:
-            self._installing.pop(requirement).set_result(failure)
+            self._installing.pop(name).set_result(failure)
 
-    async def _fill(self, requirement: str, folder: Path) -> None:
-        if await asyncio.to_thread(folder.exists):
-            return
-        index = self._config.settings.sandbox_index_url
+    async def _fill(self, name: str, wanted: frozenset[str], installer: Installer) -> None:
         staging = await asyncio.to_thread(self._stage)
         try:
-            target = staging / "site"
-            await wheels.install(requirement, target, index.get_secret_value() if index else None)
-            await asyncio.to_thread(target.rename, folder)
+            manifest = await installer.install(sorted(wanted), staging)
+            await asyncio.to_thread(self._admit, name, staging / "shared", manifest)
         finally:
             await asyncio.to_thread(shutil.rmtree, staging, ignore_errors=True)
 
@@ -104,22 +99,78 @@ class Packages:
         """A place beside the mounted folder, so that no jail sees half a package."""
         for leftover in self._home.glob("*.partial"):
             with suppress(OSError):
-                if leftover.stat().st_mtime < time.time() - 2 * _MAX_SECONDS:
+                if leftover.stat().st_mtime < time.time() - 2 * MAX_SECONDS:
                     shutil.rmtree(leftover)
         return Path(tempfile.mkdtemp(".partial", dir=self._home))
 
+    def _admit(self, name: str, folder: Path, manifest: Manifest) -> None:
+        files = (Path(top, file) for top, _, names in os.walk(folder) for file in names)
+        manifest.size = sum(file.lstat().st_size for file in files)
+        self._make_room(manifest.size)
+        shutil.rmtree(self.folder / name, ignore_errors=True)
+        folder.chmod(0o755)
+        folder.rename(self.folder / name)
+        (self.folder / f"{name}.json").write_text(manifest.model_dump_json(), "utf-8")
 
-def _parse(spec: object) -> Requirement:
-    """In one spelling, which pip cannot take for a file, a URL or an option."""
-    if isinstance(spec, str) and re.fullmatch(r"[^/\\@:]{1,200}", spec):
-        with suppress(InvalidRequirement):
-            requirement = Requirement(spec.strip())
-            if not requirement.name.lower().endswith((".whl", ".zip", ".tar.gz")):
-                requirement.name = canonicalize_name(requirement.name)
-                requirement.extras = set(map(canonicalize_name, requirement.extras))
-                requirement.marker = None
-                return requirement
-    raise MethodError(
-        'dynamic_importer takes one requirement, such as "qrcode" or "qrcode[pil]>=7". '
-        "URLs, paths and options are refused."
-    )
+    def _make_room(self, size: int) -> None:
+        """The longest unused go first, but none that a running script has asked for."""
+        limit = self._config.settings.sandbox_packages_mb
+        entries = []
+        for file in self.folder.glob("*.json"):
+            with suppress(OSError, ValueError):
+                entries.append((file.stat().st_mtime, file, json.loads(file.read_bytes())["size"]))
+        excess = size + sum(entry[2] for entry in entries) - limit * 2**20
+        spare = sorted(entry for entry in entries if not self.in_use[entry[1].stem])
+        if excess > sum(entry[2] for entry in spare):
+            raise MethodError(f"It does not fit in the package cache of {limit:g} MB.")
+        for _, file, freed in spare:
+            if excess > 0 and not self.in_use[file.stem]:
+                file.unlink(missing_ok=True)
+                shutil.rmtree(file.with_suffix(""), ignore_errors=True)
+                excess -= freed
+
+
+class Selection:
+    """The packages of one run, among which no project appears in two versions."""
+
+    def __init__(self, packages: Packages, installer: Installer, settings: Settings) -> None:
+        self._packages = packages
+        self._installer = installer
+        self._settings = settings
+        self._wanted: frozenset[str] = frozenset()
+        self._active: dict[str, Manifest] = {}
+        self._held: set[str] = set()
+
+    async def add(self, spec: object, timeout: object) -> dict[str, object]:
+        """The folders for `sys.path`, the name to import, and the modules that have changed."""
+        project, wanted = requirements.wanted(spec, self._settings)
+        if not isinstance(timeout, int | float | None):
+            raise MethodError("timeout must be a number of seconds.")
+        name, manifest = await self._get(wanted, timeout or MAX_SECONDS)
+        before = list(self._active.values())
+        if any(manifest.differences(other) for other in before):
+            name, manifest = await self._get(self._wanted | wanted, timeout or MAX_SECONDS)
+            self._active.clear()
+        self._active[name] = manifest
+        self._wanted |= wanted
+        return {
+            "folders": list(self._active),
+            "module": manifest.import_name(project),
+            "replaced": [module for other in before for module in manifest.differences(other)],
+        }
+
+    def release(self) -> None:
+        self._packages.in_use -= Counter(self._held)
+
+    async def _get(self, wanted: frozenset[str], timeout: float) -> tuple[str, Manifest]:
+        name = hashlib.sha256(repr([self._installer.tag, sorted(wanted)]).encode()).hexdigest()[:20]
+        if name not in self._held:
+            self._held.add(name)
+            self._packages.in_use[name] += 1
+        manifest = await self._packages.get(name, wanted, self._installer, timeout)
+        requirements.refuse_denied(manifest.projects, self._settings)
+        return name, manifest
+
+
+def _words(wanted: frozenset[str]) -> str:
+    return " with ".join(sorted(wanted))

@@ -9,14 +9,14 @@ from weakref import WeakSet, WeakValueDictionary
 
 from ..errors import SandboxError
 from ..jobs import Jobs
-from .backend import Backend
+from .backend import Backend, hand_over
 from .jail import Jail
-from .runs import Mounts
+from .runs import Run
 
 
 class Pool:
     def __init__(self, backend: Backend, packages: Path, size: int, idle_seconds: float) -> None:
-        self.backend = backend
+        self._backend = backend
         self._packages = packages
         self._size = size
         self._idle_seconds = idle_seconds
@@ -31,21 +31,22 @@ class Pool:
         self._jobs.repeat(self._sweep, min(idle_seconds, 30))
 
     @asynccontextmanager
-    async def lease(self, key: str, mounts: Mounts) -> AsyncIterator[Jail]:
+    async def lease(self, run: Run) -> AsyncIterator[Jail]:
         """Waits its turn. A key queues for a slot once at a time, so it cannot crowd others out."""
+        key = run.key
         async with self._turns.setdefault(key, asyncio.Lock()), self._slots:
             if self._closed:
                 raise SandboxError("The sandbox has been closed.")
             self._busy.add(key)
             jail = self._idle.pop(key)[0] if key in self._idle else None
             try:
-                folders = await asyncio.to_thread(self._prepare, mounts)
-                if jail and jail.folders == folders:
+                shape = await asyncio.to_thread(self._prepare, run)
+                if jail and jail.shape == shape:
                     with suppress(SandboxError):
                         await jail.check()
-                if not (jail and jail.reusable and jail.folders == folders):
+                if not (jail and jail.reusable and jail.shape == shape):
                     await self._make_room(jail)
-                    jail = await self._launch(mounts, folders)
+                    jail = await self._launch(run, shape)
                     await jail.check()
                 yield jail
             except BaseException:
@@ -65,17 +66,18 @@ class Pool:
     async def close(self) -> None:
         self._closed = True
         await self._jobs.close()
-        for jail in list(self._live):
-            await jail.end()
+        await asyncio.gather(*(jail.end() for jail in self._live))
 
-    def _prepare(self, mounts: Mounts) -> object:
+    def _prepare(self, run: Run) -> object:
+        mounts, settings = run.mounts, run.settings
+        limits = settings.sandbox_memory_mb, settings.sandbox_processes, settings.sandbox_cpus
         folders = (mounts.shared, mounts.uploads, self._packages)
         try:
             for folder in folders:
                 folder.mkdir(parents=True, exist_ok=True)
-            self.backend.prepare(mounts)
+            hand_over(*folders)
             # A folder that was deleted and made again is another folder to a jail.
-            return [(folder, folder.stat().st_ino) for folder in folders]
+            return mounts, limits, [folder.stat().st_ino for folder in folders]
         except OSError as error:
             raise SandboxError(f"The jail's folders cannot be used: {error}") from error
 
@@ -83,13 +85,14 @@ class Pool:
         if stale:
             await stale.end()
         while self._idle and len(self._idle) + len(self._busy) > self._size:
-            await self.forget(next(iter(self._idle)))
+            # The kernel takes a while to dismantle a jail, and the new one need not wait.
+            self._jobs.spawn(_end(self._idle.pop(next(iter(self._idle)))[0]))
 
-    async def _launch(self, mounts: Mounts, folders: object) -> Jail:
+    async def _launch(self, run: Run, shape: object) -> Jail:
         # A launch that is cut short could leave processes that nobody knows of.
-        launching = asyncio.create_task(self.backend.launch(mounts))
+        launching = asyncio.create_task(self._backend.launch(run.mounts, run.settings))
         try:
-            jail = Jail(await asyncio.shield(launching), folders)
+            jail = Jail(await asyncio.shield(launching), shape)
         except asyncio.CancelledError:
             with suppress(SandboxError, OSError):
                 await (await launching).end()
@@ -97,6 +100,8 @@ class Pool:
         except OSError as error:
             raise SandboxError(f"The jail could not be launched: {error}") from error
         self._live.add(jail)
+        if self._closed:
+            await jail.end()
         return jail
 
     async def _release(self, key: str, jail: Jail | None) -> None:
@@ -112,3 +117,7 @@ class Pool:
         for key in list(self._idle):
             if key in self._idle and time.monotonic() - self._idle[key][1] >= self._idle_seconds:
                 await self.forget(key)
+
+
+async def _end(jail: Jail) -> None:
+    await jail.end()

@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import tempfile
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +14,26 @@ from ..errors import SandboxError
 from ..jobs import Jobs
 from ..storage import DataFolder
 from . import literal
-from .backend import Backend
 from .bubblewrap import Bubblewrap
-from .guest import wire
+from .docker import ABSENT, Docker
+from .jails import Jails
+from .limits import MAX_CODE
+from .monty import Monty
 from .packages import Packages
-from .pool import Pool
-from .runs import Mounts, Result, Run, SandboxStatus
-from .session import MAX_CODE, Session
+from .runs import Command, Mounts, Result, Run, SandboxStatus
+
+Engine = Jails | Monty
 
 _NO_BACKEND = (
     "There is no Python interpreter here. Only calls of the listed methods with literal "
     "arguments work, one after another: no variables of your own, imports, loops or print."
 )
-_SELF_TEST = "import PIL._imaging\nopen('shared/proof', 'w').write(echo('jailed'))"
+_SUBSET = (
+    "Monty runs a subset of Python, without packages, images or the web. For full Python, install "
+    "bubblewrap (Linux) or install Docker and run `nekro sandbox build`, leave NEKRO_SANDBOX at "
+    "auto, and restart the bot."
+)
+_SELF_TEST = "with open('shared/proof', 'w') as file: file.write(echo('jailed'))"
 
 
 class Sandbox:
@@ -36,7 +43,7 @@ class Sandbox:
         self._packages = Packages(config, data.cache)
         self._jobs = Jobs()
         self._choosing: asyncio.Task[None] | None = None
-        self._pool: Pool | None = None
+        self._engine: Engine | None = None
         self._problems: list[str] = []
 
     def start(self) -> None:
@@ -45,15 +52,14 @@ class Sandbox:
 
     async def close(self) -> None:
         await self._jobs.close()
-        if self._pool:
-            await self._pool.close()
         await self._packages.close()
+        if self._engine:
+            await self._engine.close()
 
     async def status(self) -> SandboxStatus:
-        pool = await self._chosen()
-        if pool is None:
+        if (engine := await self._chosen()) is None:
             return SandboxStatus(None, list(self._problems), _NO_BACKEND)
-        return SandboxStatus(pool.backend.name, list(self._problems), pool.backend.abilities)
+        return SandboxStatus(engine.name, list(self._problems), engine.abilities)
 
     async def run(self, run: Run) -> Result:
         """Cancelling this kills the script. `SandboxError` is never the script's fault."""
@@ -61,56 +67,67 @@ class Sandbox:
             return await literal.perform(steps, run)
         if len(run.code) > MAX_CODE:
             return Result("error", "", f"A script may have {MAX_CODE} characters.", jailed=False)
-        if (pool := await self._chosen()) is None:
-            raise SandboxError(" ".join(["No sandbox can run scripts.", *self._problems]))
+        return await (await self._working()).run(run)
 
-        async def call(name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
-            if name == wire.IMPORTER and len(args) == 2:
-                return await self._packages.provide(*args)
-            return await run.call(name, args, kwargs)
-
-        async with pool.lease(run.key, run.mounts) as jail:
-            return await Session(jail, replace(run, call=call)).result()
+    async def execute(self, command: Command) -> Result:
+        """Run a program in a jail of its own. The caller bounds how many run at once."""
+        return await (await self._working()).run_apart(command.as_run())
 
     async def forget(self, key: str) -> None:
         """Drop this key's jail. A run that is under way finishes first."""
-        if self._pool:
-            await self._pool.forget(key)
+        if self._engine:
+            await self._engine.forget(key)
 
-    async def _chosen(self) -> Pool | None:
+    async def _chosen(self) -> Engine | None:
         self.start()
         await self._jobs.wait()
-        return self._pool
+        return self._engine
 
-    def _backends(self) -> list[Backend]:
+    async def _working(self) -> Engine:
+        if (engine := await self._chosen()) is None:
+            raise SandboxError(" ".join(["No sandbox can run scripts.", *self._problems]))
+        return engine
+
+    def _engines(self) -> Iterator[Engine]:
         """Those that the settings allow, best first."""
-        private = [Path.cwd(), self._data.root, self._data.cache]
-        backends: list[Backend] = [Bubblewrap(self._packages.folder, private)]
-        return [each for each in backends if self._config.settings.sandbox in ("auto", each.name)]
+        settings, data, packages = self._config.settings, self._data, self._packages
+        for backend in (
+            Docker(settings.sandbox_image, data.root, packages.folder),
+            Bubblewrap(packages.folder, private=[Path.cwd(), data.root, data.cache]),
+        ):
+            if settings.sandbox in ("auto", backend.name):
+                yield Jails(backend, self._config, packages)
+        if settings.sandbox in ("auto", Monty.name):
+            yield Monty(settings.sandbox_jails)
 
     async def _choose(self) -> None:
-        settings = self._config.settings
-        for backend in self._backends():
+        for engine in self._engines():
             try:
-                await self._self_test(backend)
+                await engine.open()
+                await self._self_test(engine)
+                self._engine = engine
+                break
             except (SandboxError, OSError) as error:
                 complaint = str(error).rstrip(".")
-                problem = f"{backend.name} does not work: {complaint}. {backend.remedy(complaint)}"
-                self._problems.append(problem)
-                logger.warning("{}", problem)
-            else:
-                self._pool = Pool(
-                    backend,
-                    self._packages.folder,
-                    settings.sandbox_jails,
-                    settings.sandbox_idle_seconds,
-                )
-                logger.info("Scripts run in {}, which passed its self-test", backend.name)
-                return
-        logger.warning("No sandbox works, so the agent can talk but cannot run scripts")
+                remedy = engine.remedy(complaint)
+                self._problems.append(f"{engine.name} does not work: {complaint}. {remedy}")
+            finally:
+                if self._engine is not engine:
+                    await engine.close()
+        if isinstance(self._engine, Jails):
+            # To have no Docker is no problem where bubblewrap works.
+            self._problems = [problem for problem in self._problems if ABSENT not in problem]
+        elif self._engine:
+            self._problems.append(_SUBSET)
+        for problem in self._problems:
+            logger.warning("{}", problem)
+        if self._engine:
+            logger.info("Scripts run in {}, which passed its self-test", self._engine.name)
+        else:
+            logger.warning("No sandbox works, so the agent can talk but cannot run scripts")
 
-    async def _self_test(self, backend: Backend) -> None:
-        """Run a script that loads Pillow, calls the host and leaves a file."""
+    async def _self_test(self, engine: Engine) -> None:
+        """Run a script that loads a library, calls the host and leaves a file."""
 
         async def echo(name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
             return args[0]
@@ -118,13 +135,11 @@ class Sandbox:
         await asyncio.to_thread(self._data.cache.mkdir, parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="self-test-", dir=self._data.cache))
         mounts = Mounts(folder / "shared", folder / "uploads")
-        pool = Pool(backend, self._packages.folder, size=1, idle_seconds=60)
         try:
-            async with pool.lease("", mounts) as jail:
-                run = Run("", _SELF_TEST, mounts, ["echo"], echo, {}, Settings())
-                result = await Session(jail, run).result()
+            code = f"{engine.probe}\n{_SELF_TEST}"
+            result = await engine.run(Run("", code, mounts, ["echo"], echo, {}, Settings()))
             if result.status != "ok" or (mounts.shared / "proof").read_bytes() != b"jailed":
                 raise SandboxError(result.error.rpartition("\n")[2] or "its file did not arrive")
         finally:
-            await pool.close()
+            await engine.forget("")
             shutil.rmtree(folder, ignore_errors=True)

@@ -1,52 +1,26 @@
 """One run in a jail, as the host sees it: the clock, the output, the calls and the outcome."""
 
 import asyncio
-import codecs
 import json
 import signal
 import time
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from ..text import storable
+from . import limits, proxy
 from .calls import answer, brief
 from .guest import wire
 from .guest.wire import Kind
 from .jail import Jail, JailLost
+from .limits import Outcome, Output
 from .runs import Result, Run, Status, StopRun
+from .tunnels import Tunnels
 
-MAX_CODE = 1_000_000
-_FLOOD_BYTES = 8 * 2**20
-# Calls stop the run's clock, so an endless loop of slow calls needs an end of its own.
-_MAX_WAITING = 1800
 _KILL_SECONDS = 5
-
-Outcome = tuple[Status, str]
-
-
-class Output:
-    """Keeps the head and the tail of a stream."""
-
-    def __init__(self, limit: int) -> None:
-        self.received = 0
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._tail = limit // 3
-        self._head = limit - self._tail
-        self._text = ""
-        self._dropped = 0
-
-    def add(self, data: bytes) -> None:
-        self.received += len(data)
-        self._text += self._decoder.decode(data)
-        if (excess := len(self._text) - self._head - self._tail) > 0:
-            self._text = self._text[: self._head] + self._text[self._head + excess :]
-            self._dropped += excess
-
-    def __str__(self) -> str:
-        gap = f"…[{self._dropped} characters left out]…" if self._dropped else ""
-        return storable(self._text[: self._head] + gap + self._text[self._head :])
+_SIGKILL = 9
 
 
 class Session:
@@ -56,6 +30,7 @@ class Session:
         self._settings = run.settings
         self._output = Output(run.settings.sandbox_output_chars)
         self._traceback = ""
+        self._tunnels = Tunnels(jail.send, partial(proxy.serve, run))
 
     async def result(self) -> Result:
         self._jail.reusable = False  # Until the supervisor says otherwise.
@@ -63,18 +38,24 @@ class Session:
         try:
             status, error = await self._serve()
         except JailLost:
-            status, error = "crashed", "The sandbox ended while the script was running."
+            status, error = limits.LOST
+        finally:
+            await self._tunnels.close()
         return Result(status, str(self._output), brief(error), jailed=True)
 
     def _request(self) -> dict[str, Any]:
-        settings = self._settings
+        settings, memory = self._settings, self._settings.sandbox_memory_mb * 2**20
         return {
             "code": self._run.code,
             "functions": list(self._run.functions),
             "variables": dict(self._run.variables),
             "zone": _tz(settings.zone),
-            "memory": settings.sandbox_memory_mb * 2**20,
-            "processes": settings.sandbox_processes,
+            "environment": dict(self._run.environment),
+            "memory": memory,
+            # Other programs than Python reserve far more than they use.
+            "data": None if self._run.mounts.programs else memory,
+            # Containers share a user, whose processes the kernel would count together.
+            "tasks": None if self._jail.has_cgroup else settings.sandbox_processes + 1,
             "file": int(settings.sandbox_file_mb * 2**20),
             "disk": int(settings.sandbox_disk_mb * 2**20),
         }
@@ -82,27 +63,27 @@ class Session:
     async def _serve(self) -> Outcome:
         limit = self._settings.sandbox_timeout
         started, waited = time.monotonic(), 0.0
-        while (left := started + limit + min(waited, _MAX_WAITING) - time.monotonic()) > 0:
+        while (left := started + limit + min(waited, limits.MAX_WAITING) - time.monotonic()) > 0:
             try:
                 async with asyncio.timeout(left):
                     kind, body = await self._receive()
             except TimeoutError:
                 break
-            if self._output.received > _FLOOD_BYTES:
-                reason = f"The script printed over {_FLOOD_BYTES >> 20} MB. Print only a summary."
-                return await self._kill("output", reason)
+            if self._output.received > limits.FLOOD_BYTES and not self._run.stream:
+                return await self._kill(*limits.FLOOD)
             if kind == Kind.DONE:
                 return self._judge(json.loads(body))
-            if kind == Kind.CALL:
-                asked = time.monotonic()
-                try:
+            try:
+                if kind == Kind.OUTPUT and self._run.stream:
+                    await self._run.stream(body)
+                elif kind == Kind.CALL:
+                    asked = time.monotonic()
                     self._jail.send(Kind.ANSWER, await answer(self._run.call, body))
-                except StopRun:
-                    return await self._kill("stopped", "")
-                waited += time.monotonic() - asked
-                await asyncio.sleep(0)  # A burst of calls must not hold up other chats.
-        reason = f"The script ran for over {limit:g} seconds. Do less, or split the work."
-        return await self._kill("timeout", reason)
+                    waited += time.monotonic() - asked
+                    await asyncio.sleep(0)  # A burst of calls must not hold up other chats.
+            except StopRun:
+                return await self._kill("stopped", "")
+        return await self._kill(*limits.timeout(self._settings))
 
     async def _receive(self) -> tuple[int, bytes]:
         kind, body = await self._jail.receive()
@@ -110,6 +91,8 @@ class Session:
             self._output.add(body)
         elif kind == Kind.ERROR:
             self._traceback = body.decode(errors="replace")
+        elif kind in (Kind.DATA, Kind.TAKEN):
+            self._tunnels.deliver(kind, body)
         elif kind == Kind.DONE:
             self._jail.reusable = json.loads(body)["reusable"]
         return kind, body
@@ -125,37 +108,26 @@ class Session:
 
     def _judge(self, done: dict[str, Any]) -> Outcome:
         settings, code = self._settings, done["exit"]
-        if done["limit"] == "memory" or code == wire.EXIT_MEMORY:
-            limit = settings.sandbox_memory_mb
-            return "memory", f"The script needed over {limit} MB of memory. Work in smaller pieces."
+        # Where the kernel holds the limit, it may strike before the supervisor has looked.
+        struck = code == -_SIGKILL and self._jail.has_cgroup
+        if done["limit"] == "memory" or code == wire.EXIT_MEMORY or struck:
+            return limits.memory(settings)
         if done["limit"] == "disk":
-            return "error", (
-                f"./shared/ may hold {settings.sandbox_disk_mb:g} MB, so this script's largest "
-                "new files were removed. Write less, or delete files first."
-            )
+            return limits.disk(settings)
         if done["limit"]:
             return "crashed", "The script wrote to the sandbox's own channel."
         if code < 0:
-            return "crashed", f"The script was ended by a signal: {signal.strsignal(-code)}."
+            return "crashed", f"The script was ended by a signal: {_signal_name(-code)}."
         if code == 0:
             return "ok", ""
         error = self._traceback or f"The script exited with status {code}."
-        return "error", error + self._hint(full=done["full"])
+        return "error", error + limits.hint(error, settings, full=done["full"])
 
-    def _hint(self, *, full: bool) -> str:
-        """The kernel's words for a limit do not say what the limit is."""
-        settings, last = self._settings, self._traceback.rpartition("\n")[2]
-        if "File too large" in last and full:
-            return f"\n./shared/ holds over {settings.sandbox_disk_mb:g} MB: delete files first."
-        if "File too large" in last:
-            return f"\nA file may hold {settings.sandbox_file_mb:g} MB."
-        if "temporarily unavailable" in last or "can't start new thread" in last:
-            return (
-                f"\nA script may have at most {settings.sandbox_processes} processes and threads."
-            )
-        if "Read-only file system" in last:
-            return "\nWrite files in ./shared/."
-        return ""
+
+def _signal_name(number: int) -> str:
+    with suppress(ValueError):  # Windows knows few of them.
+        return signal.strsignal(number) or str(number)
+    return str(number)
 
 
 def _tz(zone: ZoneInfo) -> str:

@@ -1,82 +1,41 @@
-import asyncio
 import os
-from pathlib import Path
 
 import pytest
+import pytest_asyncio
 
-from nonebot_plugin_nekro.config import Config
-from nonebot_plugin_nekro.errors import MethodError
-from nonebot_plugin_nekro.sandbox import Mounts, Run, Sandbox, StopRun
-from nonebot_plugin_nekro.storage import DataFolder
+from tests.sandbox.bench import Bench
+from tests.support.docker import NO_ENGINE, docker_engine  # noqa: F401
+
+os.environ["DOCKER_HOST"] = NO_ENGINE
 
 
-class Bench:
-    """A sandbox, with a gate that records calls and a view of the jails from outside."""
+@pytest.fixture(scope="module", params=["bubblewrap", "docker"])
+def backend(request):
+    """A module overrides this to run on other backends."""
+    return request.param
 
-    def __init__(self, folder, **environment):
-        self.config = Config(environment)
-        assert not self.config.problems
-        self.data = DataFolder(folder / "data", folder / "cache")
-        self.sandbox = Sandbox(self.config, self.data)
-        self.calls = []
-        self.release = asyncio.Event()
 
-    def mounts(self, key="a"):
-        return Mounts(self.data.folder("shared", key), self.data.folder("uploads", key))
+@pytest.fixture(scope="module")
+def chosen(backend, request):
+    """The settings that choose the backend."""
+    with pytest.MonkeyPatch.context() as patch:
+        if backend == "docker":
+            engine = request.getfixturevalue("docker_engine")
+            engine.build_sandbox_image()
+            patch.setenv("DOCKER_HOST", engine.address)
+        yield {"sandbox": backend}
 
-    async def call(self, name, args, kwargs):
-        self.calls.append((name, args, kwargs))
-        if name == "fail":
-            raise MethodError("No such note.")
-        if name == "stop":
-            raise StopRun
-        if name == "hold":
-            await self.release.wait()
-        return args[0] if args else None
 
-    async def run(self, code, key="a", *, call=None, mounts=None, **settings):
-        return await self.sandbox.run(
-            Run(
-                key,
-                code,
-                mounts or self.mounts(key),
-                ["echo", "fail", "stop", "hold"],
-                call or self.call,
-                {"_ck": key},
-                self.config.settings.model_copy(update=settings),
-            )
-        )
-
-    async def output(self, code, key="a", **settings):
-        result = await self.run(code, key, **settings)
-        assert result.status == "ok", result
-        return result.output.strip()
-
-    def processes(self, key="a"):
-        """The host's pids of the processes that have this key's folder mounted."""
-        wanted = self.mounts(key).shared.relative_to(self.data.root.parent.parent)
-        found = []
-        for process in Path("/proc").glob("[0-9]*"):
-            try:
-                if os.fsencode(wanted) in (process / "mountinfo").read_bytes():
-                    found.append(int(process.name))
-            except OSError:
-                continue
-        return sorted(found)
-
-    async def until(self, condition):
-        async with asyncio.timeout(60):
-            while not condition():
-                await asyncio.sleep(0.02)
+def new_bench(tmp_path_factory, environment):
+    return Bench(tmp_path_factory.mktemp(f"bench{os.urandom(4).hex()}"), **environment)
 
 
 @pytest.fixture
-async def make_bench(tmp_path_factory):
+async def make_bench(tmp_path_factory, chosen):
     benches = []
 
     def make(**environment):
-        folder = tmp_path_factory.mktemp(f"bench{os.urandom(4).hex()}")
-        benches.append(Bench(folder, **environment))
+        benches.append(new_bench(tmp_path_factory, chosen | environment))
         return benches[-1]
 
     yield make
@@ -84,6 +43,17 @@ async def make_bench(tmp_path_factory):
         await bench.sandbox.close()
 
 
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def module_bench(tmp_path_factory, chosen):
+    bench = new_bench(tmp_path_factory, chosen)
+    status = await bench.sandbox.status()
+    assert status.backend == chosen["sandbox"], status.problems
+    yield bench
+    await bench.sandbox.close()
+
+
 @pytest.fixture
-def bench(make_bench):
-    return make_bench()
+def bench(module_bench):
+    """A container is slow to start, so a module's tests share one, and their event loop."""
+    module_bench.reset()
+    return module_bench

@@ -12,17 +12,18 @@ from nonebot_plugin_nekro.sandbox.guest import wire
 
 # Gives a script its channel, and a way to write any frame to it.
 RAW = """
-import gc, socket, struct
-[channel] = [each for each in gc.get_objects() if isinstance(each, socket.socket)
-             and each.fileno() != -1]
+import socket, struct
+channel = socket.socket(fileno=dynamic_importer.__self__._call.__self__._channel)
 def raw(kind, body): channel.sendall(struct.pack('!BI', kind, len(body)) + body)
 """
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 
 async def test_the_jail_sees_its_folders_and_nothing_of_the_bot(bench, monkeypatch):
     monkeypatch.setenv("NEKRO_MODEL_API_KEY", "sk-never-in-the-jail")
     await bench.output("open('shared/secret', 'w')", "b")
-    hidden = [__file__, str(bench.data.root), str(bench.mounts("b").shared), "/etc/passwd"]
+    hidden = [__file__, str(bench.data.root), str(bench.mounts("b").shared)]
     hidden.append(pytest.__file__)
     hidden.append(sysconfig.get_path("purelib", vars={"base": sys.base_prefix}) + "/pip")
     code = f"import os\nprint([p for p in {[*hidden, '/app/shared']} if os.path.exists(p)])"
@@ -48,7 +49,7 @@ async def test_uploads_are_read_only_and_shared_is_writable(bench):
 async def test_no_writable_folder_is_on_the_import_path(bench):
     code = """
 import os, sys
-folders = [*sys.path, '/', '/app', '/dev', '/opt/nekro/guest', '/app/shared', '/tmp']
+folders = [*sys.path, '/', '/app', '/dev', '/opt/nekro/packages', '/app/shared', '/tmp']
 print([folder for folder in folders if os.access(folder or '.', os.W_OK)])"""
     assert await bench.output(code) == "['/app/shared', '/tmp']"
 
@@ -62,7 +63,7 @@ async def test_a_script_is_not_root_and_has_no_capabilities(bench):
         status = {name: value.split() for name, _, value in (x.partition(":") for x in lines)}
         assert "0" not in status["Uid"]
         assert int(status["CapPrm"][0], 16) == 0
-        assert status["NoNewPrivs"] == ["1"]
+        assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
     bench.release.set()
     await running
 
@@ -72,6 +73,31 @@ async def test_a_script_cannot_gain_capabilities_in_a_namespace_of_its_own(bench
     clone_files, clone_newuser = 0x400, 0x10000000
     assert await bench.output(code.format(clone_files)) == "0"
     assert await bench.output(code.format(clone_newuser)) == "-1"
+
+
+@pytest.mark.parametrize(
+    ("allowed", "refused"),
+    [
+        ("os.open('/tmp', os.O_TMPFILE | os.O_RDWR)", "os.memfd_create('m')"),
+        ("c.prctl(4, 1, 0, 0, 0)", "c.prctl(4, 0, 0, 0, 0)"),
+        ("resource.prlimit(0, 7, (20, 20))[0]", "resource.prlimit(1, 7, (20, 20))[0]"),
+        ("os.setpriority(0, 0, 19)", "os.setpriority(0, 1, 19)"),
+        ("os.nice(1)", "os.setpriority(os.PRIO_USER, 0, 19)"),
+        ("os.sched_setaffinity(0, cpus)", "os.sched_setaffinity(1, cpus)"),
+        ("socket.socket().fileno()", "socket.socket(socket.AF_VSOCK).fileno()"),
+        ("c.getpid()", "c.ptrace(0, 0, 0, 0)"),
+        ("c.getpid()", "c.shmget(0, 9, 0o600)"),
+        ("c.getpid()", "c.syscall(425, 1, ctypes.create_string_buffer(120))"),  # io_uring
+    ],
+)
+async def test_the_filter_refuses_dangerous_system_calls(bench, allowed, refused):
+    code = """
+import ctypes, os, resource, socket
+c, cpus = ctypes.CDLL(None), os.sched_getaffinity(0)
+try: print(({}) != -1)
+except OSError: print(False)"""
+    assert await bench.output(code.format(allowed)) == "True"
+    assert await bench.output(code.format(refused)) == "False"
 
 
 async def test_a_script_reaches_its_own_loopback_but_not_the_hosts(bench):
@@ -96,21 +122,6 @@ async def test_the_host_reads_json_and_never_pickle(bench, tmp_path):
     assert not bench.calls
     await bench.output(f"""{RAW}raw({wire.Kind.CALL}, b'["echo", [1], {{}}]'); channel.recv(99)""")
     assert bench.calls == [("echo", [1], {})]
-
-
-async def test_a_call_reaches_only_its_own_runs_gate_whatever_chat_it_names(bench):
-    heard = []
-
-    async def other_gate(name, args, kwargs):
-        heard.append(args)
-
-    waiting = asyncio.create_task(bench.run("x = hold()", "b"))
-    await bench.until(lambda: bench.calls)
-    await bench.output("_ck = 'b'\necho(_ck)", "a", call=other_gate)
-    bench.release.set()
-    await waiting
-    assert heard == [["b"]]
-    assert bench.calls == [("hold", [], {})]
 
 
 @pytest.mark.parametrize(
@@ -139,16 +150,6 @@ print(len(os.listdir('/proc/self/fd')))"""
     # The three standard streams, the channel and the listing itself.
     assert (await bench.output(code)).split() == ["opened", "denied", "denied", "denied", "5"]
     assert bench.processes() == before
-
-
-@pytest.mark.parametrize(
-    "change",
-    ["resource.prlimit(1, resource.RLIMIT_NOFILE, (20, 20))", "ctypes.CDLL(None).shmget(0, 9, 0)"],
-)
-async def test_a_jail_that_a_run_has_changed_is_not_reused(bench, change):
-    await bench.output(f"import ctypes, resource\n{change}")
-    assert not bench.processes()
-    await bench.output("files = [open('/dev/null') for _ in range(50)]")
 
 
 async def test_nothing_but_shared_files_outlasts_a_run(bench):

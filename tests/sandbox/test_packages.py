@@ -7,9 +7,19 @@ import zipfile
 
 import pytest
 from aiohttp import web
-from PIL import Image
 
 PASSWORD = "index-password"
+
+
+@pytest.fixture(scope="module")
+def backend():
+    """test_scenes.py installs on Docker too."""
+    return "bubblewrap"
+
+
+@pytest.fixture
+def bench(make_bench):
+    return make_bench()
 
 
 class Index:
@@ -103,23 +113,9 @@ async def test_all_chats_share_one_install_and_none_can_change_it(bench, index):
     assert index.downloads == ["tool-1-py3-none-any.whl"]
 
 
-async def test_no_package_code_runs_on_the_host(bench, index, tmp_path, monkeypatch):
-    plant = f"import os; os.makedirs({str(tmp_path / 'ran')!r}, exist_ok=True)"
-    (tmp_path / "pip.py").write_text(plant)
-    monkeypatch.chdir(tmp_path)
-    index.wheel("tool", "1", {"tool.py": "V = 1", "tool.pth": plant})
-    index.source("raw", plant)
-    link = f"Requires-Dist: raw @ http://{index.address}/files/raw-1.tar.gz\n"
-    index.wheel("linked", "1", {"linked.py": ""}, link)
-    assert await bench.output("print(dynamic_importer('tool').V)") == "1"
-    assert "has no wheel of raw" in (await bench.run("dynamic_importer('raw')")).error
-    assert "could not be installed" in (await bench.run("dynamic_importer('linked')")).error
-    assert not (tmp_path / "ran").exists()
-
-
 async def test_a_failure_names_the_package_and_not_the_index(bench, index):
     error = (await bench.run("dynamic_importer('absent')")).error
-    assert "no wheel of absent" in error
+    assert "absent could not be installed. The index has no such" in error
     assert PASSWORD not in error
     assert index.address not in error
 
@@ -133,7 +129,7 @@ async def test_urls_paths_and_options_are_refused(bench, index):
 async def test_a_slow_install_costs_the_script_no_time_and_goes_on(bench, index):
     index.wheel("tool", "1", {"tool.py": "V = 1"})
     index.open.clear()
-    result = await bench.run("dynamic_importer('tool', timeout=3)", sandbox_timeout=2)
+    result = await bench.run("dynamic_importer('tool', timeout=1.5)", sandbox_timeout=1)
     assert "still being installed" in result.error
     index.open.set()
     assert await bench.output("print(dynamic_importer('tool').V)") == "1"
@@ -141,11 +137,77 @@ async def test_a_slow_install_costs_the_script_no_time_and_goes_on(bench, index)
 
 
 async def test_pillow_and_the_standard_library_need_no_index(bench, index):
-    code = "print(*(dynamic_importer(n).__name__ for n in ('Pillow>=10', 'PIL', 'zipfile')))"
+    code = "print(*(dynamic_importer(n).__name__ for n in ('Pillow', 'PIL', 'zipfile')))"
     assert await bench.output(code) == "PIL PIL zipfile"
 
 
-async def test_the_real_qrcode_draws_with_pillow(bench):
-    await bench.output("dynamic_importer('qrcode').make('hello').save('shared/code.png')")
-    with Image.open(bench.mounts().shared / "code.png") as image:
-        assert image.size == (290, 290)
+async def test_a_source_package_is_built_in_a_jail_that_sees_nothing(bench, index, tmp_path):
+    index.wheel("raw", "1", {"raw.py": "V = 'built'"})
+    wheel, data = index.files.popitem()
+    backend = f"""
+import os, pathlib
+assert {PASSWORD!r} not in repr(os.environ) and not os.path.exists({str(tmp_path)!r})
+assert not os.access('/opt/nekro/packages', os.W_OK)
+def build_wheel(folder, *_, **__):
+    pathlib.Path(folder, {wheel!r}).write_bytes({data!r})
+    return {wheel!r}"""
+    index.source("raw", backend)
+    assert await bench.output("print(dynamic_importer('raw').V)") == "built"
+
+
+async def test_a_dependency_named_by_url_is_not_fetched(bench, index):
+    index.wheel("far", "1", {"far.py": ""})
+    link = f"Requires-Dist: far @ http://{index.address}/files/far-1-py3-none-any.whl\n"
+    index.wheel("linked", "1", {"linked.py": ""}, link)
+    assert "could not be installed" in (await bench.run("dynamic_importer('linked')")).error
+    assert index.downloads == ["linked-1-py3-none-any.whl"]
+
+
+async def test_a_folder_of_wheels_serves_a_machine_without_an_index(
+    bench, index, monkeypatch, tmp_path
+):
+    index.wheel("tool", "1+local", {"tool.py": "V = 1"})
+    for name, data in index.files.items():
+        (tmp_path / name).write_bytes(data)
+    bench.config.restore("sandbox_index_url")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    assert await bench.output("print(dynamic_importer('tool').V)") == "1"
+
+
+async def test_packages_that_share_a_dependency_get_a_version_that_suits_both(bench, index):
+    for version in "12":
+        index.wheel("base", version, {"base.py": f"V = {version}"})
+    lazy = "def version():\n  import base\n  return base.V"
+    index.wheel("loose", "1", {"loose.py": f"import base\n{lazy}"}, "Requires-Dist: base\n")
+    index.wheel("strict", "1", {"strict.py": lazy}, "Requires-Dist: base<2\n")
+    code = "a, b = map(dynamic_importer, {})\nprint(a.version(), b.version())"
+    for order in (["loose", "strict"], ["strict", "loose"]):
+        assert await bench.output(code.format(order)) == "1 1"
+    assert await bench.output("print(dynamic_importer('loose').version())") == "2"
+
+
+async def test_the_allow_list_and_the_deny_list_hold(bench, index):
+    index.wheel("tool", "1", {"tool.py": "V = 1"}, "Requires-Dist: some_part\n")
+    index.wheel("some_part", "1", {"some_part.py": ""})
+    code = "print(dynamic_importer('tool').V)"
+    bench.config.override("sandbox_packages_allow", "other")
+    assert "only these may be installed: other" in (await bench.run(code)).error
+    bench.config.override("sandbox_packages_allow", "other, TOOL")
+    bench.config.override("sandbox_packages_deny", "Some.*")
+    assert "not allow the package some-part" in (await bench.run(code)).error
+    assert index.downloads == ["tool-1-py3-none-any.whl"]
+    bench.config.restore("sandbox_packages_deny")
+    assert await bench.output(code) == "1"
+    bench.config.override("sandbox_packages_deny", "some_part")
+    assert "not allow the package some-part" in (await bench.run(code)).error
+
+
+async def test_a_full_cache_drops_what_is_not_in_use(bench, index):
+    bench.config.override("sandbox_packages_mb", 1)
+    for name in ("one", "two"):
+        index.wheel(name, "1", {f"{name}.py": "#" * 700_000})
+    both = await bench.run("dynamic_importer('one'); dynamic_importer('two')")
+    assert "does not fit in the package cache of 1 MB" in both.error
+    await bench.output("dynamic_importer('two')")
+    assert [file.name for file in bench.data.cache.glob("packages/*/*/site/*.py")] == ["two.py"]

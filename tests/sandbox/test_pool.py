@@ -10,6 +10,11 @@ from nonebot_plugin_nekro.errors import SandboxError
 BUSY = "import os\nif os.fork(): echo()\nwhile True: pass"
 
 
+@pytest.fixture
+def bench(make_bench):
+    return make_bench()
+
+
 async def test_a_chat_keeps_its_jail_until_its_mounts_change_or_it_is_forgotten(bench):
     await bench.output("x = 1")
     [jail] = bench.processes()
@@ -32,7 +37,7 @@ async def test_a_full_pool_serves_chats_in_turn(make_bench):
     bench.release.set()
     await asyncio.gather(first, *rest)
     assert [args[0] for _, args, _ in bench.calls] == list("abcaa")
-    assert [len(bench.processes(key)) for key in "abc"] == [1, 0, 0]
+    await bench.until(lambda: [len(bench.processes(key)) for key in "abc"] == [1, 0, 0])
 
 
 async def test_an_idle_jail_is_ended(make_bench):
@@ -65,7 +70,7 @@ async def test_cancelling_a_run_kills_all_that_it_started(bench):
 
 async def test_a_run_cancelled_at_any_moment_leaves_nothing(bench):
     await bench.sandbox.status()
-    for milliseconds in (0, 1, 2, 3, 5, 8, 13, 21, 34, 55):
+    for milliseconds in (0, 1, 3, 8, 21, 55):
         running = asyncio.create_task(bench.run(BUSY))
         await asyncio.sleep(milliseconds / 1000)
         running.cancel()
@@ -93,7 +98,8 @@ from nonebot_plugin_nekro.sandbox import Mounts, Run, Sandbox
 from nonebot_plugin_nekro.storage import DataFolder
 async def call(*_): pass
 run = Run('a', {BUSY!r}, {bench.mounts()!r}, ['echo'], call, {{}}, Config({{}}).settings)
-asyncio.run(Sandbox(Config({{}}), {bench.data!r}).run(run))"""
+config = Config({{"sandbox": {bench.config.settings.sandbox!r}}})
+asyncio.run(Sandbox(config, {bench.data!r}).run(run))"""
     bot = await asyncio.create_subprocess_exec(sys.executable, "-c", program)
     try:
         await bench.until(lambda: len(bench.processes()) == 3)

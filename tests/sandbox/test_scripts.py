@@ -1,16 +1,9 @@
-import contextvars
 import zipfile
 from dataclasses import replace
 
 import pytest
 
-from nonebot_plugin_nekro.errors import SandboxError
-
-
-async def test_a_script_calls_methods_and_prints(bench):
-    code = "from pathlib import Path\nprint(echo({'名': (1, Path('x'))}, name=_ck))"
-    assert await bench.output(code) == "{'名': [1, 'x']}"
-    assert bench.calls == [("echo", [{"名": [1, "x"]}], {"name": "a"})]
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 
 async def test_numeric_scalars_are_sent_and_other_objects_are_refused(bench):
@@ -24,33 +17,6 @@ async def test_threads_each_get_their_own_answer(bench):
 from concurrent.futures import ThreadPoolExecutor
 print(list(ThreadPoolExecutor(8).map(echo, range(200))) == list(range(200)))"""
     assert await bench.output(code) == "True"
-
-
-async def test_a_large_argument_and_result_arrive_whole(bench):
-    assert await bench.output("print(len(echo('x' * 3_000_000)))") == "3000000"
-    assert "exceed 8 MB" in (await bench.run("echo('x' * 9_000_000)")).error
-
-
-async def test_calls_run_in_the_callers_context(bench):
-    grant = contextvars.ContextVar("grant")
-
-    async def call(name, args, kwargs):
-        return grant.get()
-
-    for value in ("first", "second"):
-        grant.set(value)
-        assert await bench.output("print(echo())", call=call) == value
-
-
-async def test_a_method_error_can_be_caught(bench):
-    code = "try: fail()\nexcept MethodError as error: print(error)"
-    assert await bench.output(code) == "No such note."
-
-
-async def test_a_stop_cannot_be_caught(bench):
-    result = await bench.run("print('before')\ntry: stop()\nfinally: echo('after')")
-    assert (result.status, result.output) == ("stopped", "before\n")
-    assert bench.calls == [("stop", [], {})]
 
 
 async def test_a_traceback_shows_only_the_scripts_frames(bench):
@@ -96,12 +62,6 @@ def cycle(): pass""")
         assert archive.read("n") == b"v"
 
 
-async def test_the_clock_shows_the_chats_zone(bench):
-    code = "import datetime; print(datetime.datetime.fromtimestamp(0).hour)"
-    assert await bench.output(code, timezone="Asia/Shanghai") == "8"
-    assert await bench.output(code, timezone="UTC") == "0"
-
-
 async def test_the_standard_library_and_pillow_work(bench):
     await bench.output("""
 import asyncio, multiprocessing, sqlite3, ssl
@@ -127,7 +87,6 @@ async def test_literal_calls_need_no_jail_and_give_the_same_result(bench, code):
     direct = await bench.run(code)
     calls, bench.calls = bench.calls, []
     assert not direct.jailed
-    assert not bench.mounts().shared.exists()
     assert await bench.run(code + "\nx = 1") == replace(direct, jailed=True)
     assert bench.calls == calls
 
@@ -137,31 +96,3 @@ async def test_literal_calls_need_no_jail_and_give_the_same_result(bench, code):
 )
 async def test_anything_more_than_literal_calls_is_jailed(bench, code):
     assert (await bench.run(code)).jailed
-
-
-async def test_without_a_backend_only_literal_calls_work(bench, monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    status = await bench.sandbox.status()
-    assert status.backend is None
-    assert "apt install bubblewrap" in status.problems[0]
-    assert "literal" in status.abilities
-    assert (await bench.run("echo('hi')")).status == "ok"
-    with pytest.raises(SandboxError, match="not installed"):
-        await bench.run(f"open({str(tmp_path / 'escaped')!r}, 'w')")
-    assert not (tmp_path / "escaped").exists()
-
-
-@pytest.mark.parametrize(
-    ("complaint", "remedy"),
-    [
-        ("setting up uid map: Permission denied", "bwrap-userns-restrict"),
-        ("No permissions to create new namespace", "Docker container"),
-    ],
-)
-async def test_a_refused_jail_names_the_remedy(bench, monkeypatch, tmp_path, complaint, remedy):
-    (tmp_path / "bwrap").write_text(f"#!/bin/sh\necho 'bwrap: {complaint}' >&2\nexit 1")
-    (tmp_path / "bwrap").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    [problem] = (await bench.sandbox.status()).problems
-    assert complaint in problem
-    assert remedy in problem

@@ -1,5 +1,6 @@
 import asyncio
 import sys
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,6 +43,9 @@ async def _with_scripted_model() -> int:
     from ...testing.model import ScriptedModel
 
     folder = load_app().data.cache / "received"
+    # When the bot is in a container, Docker can mount the cache, but not the system's /tmp.
+    await asyncio.to_thread(folder.parent.mkdir, parents=True, exist_ok=True)
+    tempfile.tempdir = str(folder.parent)
     environment = read_environment(nonebot.get_driver().config)
     # The operator's sandbox, but neither their model nor their database.
     kept = ("nekro_sandbox", "nekro_package")
@@ -61,8 +65,8 @@ async def play(app: "App", terminal: Terminal, folder: str) -> int:
         fg="yellow",
     )
     status = await app.sandbox.status()
-    if status.backend is None:
-        terminal.say("\n".join(["No sandbox works here.", *status.problems]), fg="red")
+    if status.backend in (None, "monty"):
+        terminal.say("\n".join(["This scene needs full Python.", *status.problems]), fg="red")
         return 1
     terminal.say(f"member> @Nekro {QUESTION}\n")
     terminal.say(f"The scripted answer, running in {status.backend}:\n\n{PROGRAM}", dim=True)

@@ -1,8 +1,10 @@
+import re
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr
 
-from ..fields import About, AnyCase, Count, Section
+from ..fields import About, AnyCase, Count, Section, Words
 
 
 def _index(url: SecretStr) -> SecretStr:
@@ -11,14 +13,65 @@ def _index(url: SecretStr) -> SecretStr:
     return url
 
 
+def _proxy(url: SecretStr) -> SecretStr:
+    parts = urlsplit(url.get_secret_value())
+    if not (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
+        raise ValueError("it must be an HTTP proxy, such as http://127.0.0.1:7890")
+    return url
+
+
+def _hosts(typed: tuple[str, ...]) -> tuple[str, ...]:
+    """People paste whole links, and write *.example.com."""
+    hosts = []
+    for text in (word for each in typed for word in each.split()):
+        name = urlsplit(text if "://" in text else f"//{text}").hostname or ""
+        hosts.append(name.removeprefix("*").strip(".").encode("idna").decode())
+        if not re.fullmatch(r"[a-z0-9_.:-]+", hosts[-1]):
+            raise ValueError("it must list host names, such as example.com")
+    return tuple(hosts)
+
+
 class SandboxSettings(Section):
     """Sandbox"""
 
     sandbox: Annotated[
-        Literal["auto", "bubblewrap"],
+        Literal["auto", "docker", "bubblewrap", "monty"],
         AnyCase,
         About("The backend; `auto` takes the first that works.", "沙盒后端。", "start"),
     ] = "auto"
+    sandbox_image: Annotated[
+        str,
+        About(
+            "The Docker image, which `nekro sandbox build` makes.",
+            "Docker 镜像名，由 `nekro sandbox build` 构建。",
+            "start",
+        ),
+    ] = "nekro-sandbox"
+    sandbox_network: Annotated[
+        Literal["public", "allowlist", "off"],
+        AnyCase,
+        About(
+            "What scripts may reach: the `public` internet, the `allowlist` below, or `off`.",
+            "脚本可访问的网络：`public` 公网，`allowlist` 仅限白名单，`off` 关闭。",
+            vital=True,
+        ),
+    ] = "public"
+    sandbox_allowed_hosts: Annotated[
+        Words,
+        AfterValidator(_hosts),
+        About(
+            "The hosts of the `allowlist` policy, each with its subdomains.",
+            "`allowlist` 策略允许的域名（含子域名）。",
+        ),
+    ] = ()
+    sandbox_proxy: Annotated[
+        Annotated[SecretStr, AfterValidator(_proxy)] | None,
+        About(
+            "An HTTP proxy for scripts' traffic; `HTTPS_PROXY` or the system's if unset.",
+            "脚本联网所用的上游 HTTP 代理；默认沿用 `HTTPS_PROXY` 或系统代理。",
+            "global",
+        ),
+    ] = None
     sandbox_timeout: Annotated[
         float, Field(gt=0), About("Seconds for one run.", "单次运行的时限（秒）。")
     ] = 60
@@ -32,6 +85,11 @@ class SandboxSettings(Section):
         Field(ge=1),
         About("Processes and threads in one run.", "单次运行的进程与线程数上限。"),
     ] = 32
+    sandbox_cpus: Annotated[
+        float,
+        Field(ge=0.1),
+        About("Processor cores for one Docker jail.", "每个 Docker 沙盒可用的 CPU 核数。"),
+    ] = 1
     sandbox_output_chars: Annotated[
         Count,
         Field(ge=100, le=1_000_000),
@@ -68,3 +126,28 @@ class SandboxSettings(Section):
             "global",
         ),
     ] = None
+    sandbox_packages_allow: Annotated[
+        Words,
+        About(
+            "If set, the only packages that scripts may ask for beyond the common kit; `*` works.",
+            "设置后，除常用库外脚本只能安装这些软件包；支持 `*` 通配。",
+            "global",
+        ),
+    ] = ()
+    sandbox_packages_deny: Annotated[
+        Words,
+        About(
+            "Packages that are never installed, even as dependencies; `*` works.",
+            "禁止安装的软件包（作为依赖也不行）；支持 `*` 通配。",
+            "global",
+        ),
+    ] = ()
+    sandbox_packages_mb: Annotated[
+        float,
+        Field(gt=0),
+        About(
+            "The size of the package cache, in MB; the longest unused are removed.",
+            "软件包缓存的容量（MB），超出时清理最久未用的。",
+            "global",
+        ),
+    ] = 2048

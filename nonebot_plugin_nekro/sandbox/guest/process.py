@@ -1,15 +1,21 @@
 """What the supervisor asks of the kernel: dropping privilege, starting a run, clearing up."""
 
+# ruff: noqa: PTH101, PTH106, PTH108, PTH208
+from __future__ import annotations
+
 import ctypes
 import os
 import resource
-import signal
-import socket
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, NoReturn
 
-from . import script, wire
+from . import script, seccomp, wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+    from typing import Any, NoReturn
+else:
+    import _signal as signal
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
 _prctl = ctypes.CDLL(None).prctl
@@ -27,32 +33,35 @@ def harden(user: int | None) -> None:
     # From inside, PID 1 receives only the signals that it handles.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.umask(0o022)
+    seccomp.install(_prctl)
 
 
-def become_run(
-    request: dict[str, Any], channel: socket.socket, output: int, *, may_write: bool
-) -> NoReturn:
+def become_run(request: dict[str, Any], channel: int, output: int, *, may_write: bool) -> NoReturn:
     status = 1
     try:
         os.setsid()
         os.dup2(output, 1)
         os.dup2(output, 2)
-        os.closerange(3, channel.fileno())
-        os.closerange(channel.fileno() + 1, 256)
+        os.closerange(3, channel)
+        os.closerange(channel + 1, 256)
         _prctl(_PR_SET_DUMPABLE, 1, 0, 0, 0)
         with suppress(OSError):  # If the machine runs out of memory, the bot is not the victim.
-            Path("/proc/self/oom_score_adj").write_bytes(b"1000")
+            score = os.open("/proc/self/oom_score_adj", os.O_WRONLY)
+            os.write(score, b"1000")
+            os.close(score)
         os.nice(5)
         signal.signal(signal.SIGINT, signal.default_int_handler)
         for which, value in {
             # Not the address space, of which numeric libraries reserve far more than they use.
-            resource.RLIMIT_DATA: request["memory"],
-            resource.RLIMIT_NPROC: request["processes"] + 1,
+            resource.RLIMIT_DATA: request["data"],
+            resource.RLIMIT_NPROC: request["tasks"],
             resource.RLIMIT_FSIZE: request["file"] if may_write else 0,
             resource.RLIMIT_NOFILE: 256,
             resource.RLIMIT_CORE: 0,
             resource.RLIMIT_MSGQUEUE: 0,
         }.items():
+            if value is None:
+                continue
             ceiling = resource.getrlimit(which)[1]
             limit = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
             resource.setrlimit(which, (limit, limit))
@@ -82,27 +91,25 @@ def kill_all() -> None:
 def clear_scratch() -> None:
     for top in wire.SCRATCH:
         with suppress(OSError, RecursionError):
-            _empty(Path(top))
+            _empty(top)
 
 
 def traces() -> object:
     """All that a run could leave for the next. A jail in which this has changed is not reused."""
-    tables = [Path("/proc/sysvipc", name) for name in ("shm", "msg", "sem")]
-    return (
-        [table.read_bytes() for table in tables if table.exists()],
-        [(os.lstat(top).st_mode, any(Path(top).iterdir())) for top in wire.SCRATCH],
-        [resource.getrlimit(which) for which in range(16)],
-        os.getpriority(os.PRIO_PROCESS, 0),
-        os.sched_getaffinity(0),
-        os.sched_getscheduler(0),
-    )
+    return [(os.lstat(top).st_mode, os.listdir(top), _attributes(top)) for top in wire.SCRATCH]
 
 
-def _empty(folder: Path) -> None:
-    for entry in folder.iterdir():
-        if entry.is_symlink() or not entry.is_dir():
-            entry.unlink()
+def _attributes(path: str) -> list[str]:
+    with suppress(OSError):
+        return os.listxattr(path)
+    return []
+
+
+def _empty(folder: str) -> None:
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            os.chmod(entry, 0o700)
+            _empty(entry.path)
+            os.rmdir(entry)
         else:
-            entry.chmod(0o700)
-            _empty(entry)
-            entry.rmdir()
+            os.unlink(entry)

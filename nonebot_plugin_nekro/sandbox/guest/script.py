@@ -1,24 +1,26 @@
 """The forked process that runs one script. Nothing here is trusted once the script starts."""
 
+from __future__ import annotations
+
+import _sitebuiltins
+import _thread
 import atexit
+import builtins
 import gc
-import importlib
-import json
-import linecache
 import os
-import site
-import socket
 import sys
-import threading
 import time
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from types import ModuleType
-from typing import Any
 
 from . import wire
+from .toolbox import Toolbox
 from .wire import Kind
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class MethodError(Exception):
@@ -30,10 +32,10 @@ class MethodError(Exception):
 class Host:
     """The script's end of the channel."""
 
-    def __init__(self, channel: socket.socket) -> None:
+    def __init__(self, channel: int) -> None:
         self._channel = channel
         self._decoder = wire.Decoder()
-        self._lock = threading.Lock()
+        self._lock = _thread.allocate_lock()
         self._pid = os.getpid()
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -41,10 +43,10 @@ class Host:
             raise RuntimeError(f"Call {name}() from the script's main process or its threads.")
         request = wire.frame(Kind.CALL, wire.encode_call(name, args, kwargs))
         with self._lock:
-            self._channel.sendall(request)
+            self._send(request)
             while not (received := next(iter(self._decoder), None)):
-                self._decoder.feed(self._channel.recv(1 << 16))
-        answer = json.loads(received[1])
+                self._decoder.feed(os.read(self._channel, wire.CHUNK))
+        answer = wire.decode(received[1])
         if "error" in answer:
             raise MethodError(answer["error"])
         return answer["value"]
@@ -56,39 +58,33 @@ class Host:
         method.__name__ = method.__qualname__ = name
         return method
 
-    def dynamic_importer(
-        self, spec: str, import_name: str | None = None, timeout: float = 300
-    ) -> ModuleType:
-        if str(spec).partition(".")[0] in {*sys.stdlib_module_names, "PIL"}:
-            return importlib.import_module(import_name or spec)
-        folder, module = self.call(wire.IMPORTER, spec, timeout)
-        if folder and (path := f"{wire.PACKAGES}/{folder}") not in sys.path:
-            # After the kit, so that there is only ever one Pillow.
-            place = sys.path.index(wire.KIT) + 1
-            sys.path.insert(place, path)
-            os.environ["PYTHONPATH"] = ":".join(sys.path[place - 1 :])
-        return importlib.import_module(import_name or module)
-
     def report(self, error: str) -> None:
         if os.getpid() == self._pid:
             with self._lock:
-                self._channel.sendall(wire.frame(Kind.ERROR, error.encode(errors="replace")))
+                self._send(wire.frame(Kind.ERROR, error.encode(errors="replace")))
+
+    def _send(self, data: bytes) -> None:
+        while data:
+            data = data[os.write(self._channel, data) :]
 
 
-def execute(request: dict[str, Any], channel: socket.socket) -> int:
+def execute(request: dict[str, Any], channel: int) -> int:
     """Run the script and give the process's exit code."""
     os.environ["TZ"] = request["zone"]
     time.tzset()
-    site.setquit()
+    os.environ.update(request["environment"])
+    vars(builtins).update({name: _sitebuiltins.Quitter(name, "") for name in ("exit", "quit")})
     host = Host(channel)
+    toolbox = Toolbox(host.call)
+    sys.meta_path.insert(0, toolbox)
     main = sys.modules["__main__"] = ModuleType("__main__")
     names = vars(main)
     names |= {name: host.stub(name) for name in request["functions"]}
-    names |= {"MethodError": MethodError, wire.IMPORTER: host.dynamic_importer}
+    names |= {"MethodError": MethodError, wire.IMPORTER: toolbox.dynamic_importer}
+    names[wire.FONT] = toolbox.cjk_font
     names |= request["variables"]
     code = request["code"]
     sys.argv = [wire.SCRIPT]
-    linecache.cache[wire.SCRIPT] = (len(code), None, code.splitlines(True), wire.SCRIPT)
     try:
         _evaluate(code, names)
         status = 0
@@ -108,10 +104,13 @@ def _evaluate(code: str, names: dict[str, Any]) -> None:
         if error.code not in (None, 0):
             raise
     # As the interpreter does at exit: wait for threads and executors.
-    threading._shutdown()  # type: ignore[attr-defined]
+    if threading := sys.modules.get("threading"):
+        threading._shutdown()
 
 
 def _describe(code: str, error: BaseException) -> str:
+    import traceback
+
     frames = [
         (number or 1, frame.f_code.co_name)
         for frame, number in traceback.walk_tb(error.__traceback__)

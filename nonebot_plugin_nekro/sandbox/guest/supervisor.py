@@ -1,49 +1,24 @@
 """PID 1 of a jail: forks each run, stands between it and the host, and cleans up after it."""
 
+from __future__ import annotations
+
+import _socket
 import gc
-import json
 import os
 import select
-import socket
 import sys
 from contextlib import suppress
-from typing import Any
 
 from . import process, wire
+from .bridge import Bridge
+from .link import Link
+from .quota import Quota
 from .usage import Watch
-from .wire import Kind
+from .wire import CHUNK, Kind
 
-_CHUNK = 1 << 16
-
-
-class Link:
-    """Frames over descriptors that never block, so that a slow peer cannot stall the watch."""
-
-    def __init__(self, source: int, sink: int) -> None:
-        self.source, self.sink = source, sink
-        self.frames = wire.Decoder()
-        self.pending = bytearray()
-        os.set_blocking(sink, False)
-
-    def receive(self) -> bool:
-        """False at the end of the stream."""
-        try:
-            data = os.read(self.source, _CHUNK)
-        except (ConnectionError, BlockingIOError):
-            return False
-        self.frames.feed(data)
-        return bool(data)
-
-    def send(self, kind: Kind, body: bytes = b"") -> None:
-        self.pending += wire.frame(kind, body)
-
-    def flush(self) -> None:
-        try:
-            del self.pending[: os.write(self.sink, self.pending)]
-        except BlockingIOError:
-            pass
-        except ConnectionError:
-            self.pending.clear()
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class Supervised:
@@ -51,13 +26,16 @@ class Supervised:
 
     def __init__(self, host: Link, request: dict[str, Any]) -> None:
         self._host = host
-        self._watch = Watch(request["memory"], request["disk"])
-        self._socket, theirs = socket.socketpair()
+        self._quota = Quota(wire.SHARED, request["disk"])
+        self._watch = Watch(request["memory"], self._quota)
+        self._bridge = Bridge(host)
+        self._socket, theirs = _socket.socketpair()
         self._output, their_output = os.pipe()
         self._pid = os.fork()
         if self._pid == 0:
-            self._socket.detach()
-            process.become_run(request, theirs, their_output, may_write=not self._watch.full)
+            process.become_run(
+                request, theirs.fileno(), their_output, may_write=not self._quota.full
+            )
         theirs.close()
         os.close(their_output)
         self._script = Link(self._socket.fileno(), self._socket.fileno())
@@ -72,17 +50,19 @@ class Supervised:
         while self._sources:
             self._read(set(self._sources))
         self._socket.close()
+        self._bridge.close()
         os.close(self._output)
         process.clear_scratch()
-        overfilled = self._watch.trim()
+        overfilled = self._quota.trim()
         limit = self._limit or ("disk" if overfilled else "")
-        return {"exit": code, "limit": limit, "full": self._watch.full}
+        return {"exit": code, "limit": limit, "full": self._quota.full}
 
     def _relay(self) -> None:
         host, script = self._host, self._script
+        ours = [*self._sources, *self._bridge.sources()]
         # While the host is behind, the script waits instead of filling our memory.
-        sources = [host.source, *(self._sources if len(host.pending) < _CHUNK else ())]
-        sinks = [link.sink for link in (host, script) if link.pending]
+        sources = [host.source, *(ours if len(host.pending) < CHUNK else ())]
+        sinks = [link.sink for link in (host, script) if link.pending] + self._bridge.sinks()
         # A run that has closed its descriptors is most likely about to end.
         pause = self._watch.pause if self._sources else 0.0005
         readable, writable, _ = select.select(sources, sinks, [], pause)
@@ -94,15 +74,18 @@ class Supervised:
         for kind, body in host.frames:
             if kind == Kind.KILL:
                 self._limit = "killed"
+            elif kind in (Kind.DATA, Kind.TAKEN):
+                self._bridge.deliver(kind, body)
             elif len(script.pending) > wire.MAX_FRAME:
                 self._limit = "channel"
             else:
                 script.send(Kind.ANSWER, body)
+        self._bridge.move(readable, writable)
         self._read(self._sources.intersection(readable))
 
     def _read(self, ready: set[int]) -> None:
         if self._output in ready:
-            if data := os.read(self._output, _CHUNK):
+            if data := os.read(self._output, CHUNK):
                 self._host.send(Kind.OUTPUT, data)
             else:
                 self._sources.remove(self._output)
@@ -113,20 +96,21 @@ class Supervised:
                 for kind, body in self._script.frames:
                     if kind not in (Kind.CALL, Kind.ERROR):
                         raise wire.BadFrame
-                    self._host.send(Kind(kind), body)
+                    self._host.send(kind, body)
             except wire.BadFrame:
                 self._limit = "channel"
                 self._sources.discard(self._script.source)
 
 
-def main() -> None:
-    """The optional argument is the uid to take, for a backend that has to start us as root."""
-    process.harden(int(sys.argv[1]) if sys.argv[1:] else None)
+def main(user: int | None) -> None:
+    """`user` is the uid to take, for a backend that has to start us as root."""
+    process.harden(user)
     host = Link(os.dup(0), os.dup(1))
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
     os.dup2(nothing, 1)
-    sys.path[:] = [*(path for path in sys.path if path != "/opt/nekro"), wire.KIT]
+    sys.path.append(wire.KIT)
+    compile("", "", "exec")  # The first call is slow, and each run would make it.
     pristine = process.traces()
     gc.freeze()
     while True:
@@ -135,7 +119,7 @@ def main() -> None:
             if kind == Kind.PING:
                 host.send(Kind.PING)
             elif kind == Kind.RUN:
-                outcome = Supervised(host, json.loads(body)).finish()
+                outcome = Supervised(host, wire.decode(body)).finish()
                 outcome["reusable"] = False
                 with suppress(OSError):
                     outcome["reusable"] = process.traces() == pristine

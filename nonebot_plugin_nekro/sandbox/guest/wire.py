@@ -1,26 +1,45 @@
 """What host and guest agree on: paths, frames, and how calls and errors are written."""
 
-import json
+from __future__ import annotations
+
+import _json
 import os
 import struct
 from collections.abc import Iterable, Iterator
-from enum import IntEnum
-from typing import Any
+from types import SimpleNamespace
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 SHARED = "/app/shared"
 UPLOADS = "/app/uploads"
 SCRATCH = ("/tmp", "/dev/shm")
 KIT = "/opt/nekro/kit"
 PACKAGES = "/opt/nekro/packages"
+PROXY = ("127.0.0.1", 3128)
 
 SCRIPT = "<script>"
 IMPORTER = "dynamic_importer"
+FONT = "cjk_font"
+KIT_MODULES = ("numpy", "pandas", "matplotlib", "openpyxl", "docx", "pypdf", "httpx")
 EXIT_MEMORY = 86
 MAX_FRAME = 8 * 2**20
 HEADER = struct.Struct("!BI")
+CONNECTION = struct.Struct("!I")
+CHUNK = 1 << 16
+
+_JSON: Any = SimpleNamespace(
+    strict=True,
+    object_hook=None,
+    object_pairs_hook=None,
+    parse_int=int,
+    parse_float=float,
+    parse_constant=float,
+)
 
 
-class Kind(IntEnum):
+class Kind:
     PING = 1  # To the supervisor, which echoes it when idle.
     RUN = 2  # To the supervisor.
     KILL = 3  # To the supervisor.
@@ -29,13 +48,15 @@ class Kind(IntEnum):
     ERROR = 6  # From the script: its traceback.
     OUTPUT = 7  # From the supervisor: raw bytes.
     DONE = 8  # From the supervisor, once nothing of the run is left.
+    DATA = 9  # Both ways: a connection's number, then its bytes. No bytes close it.
+    TAKEN = 10  # Both ways: a connection's number. Its next DATA may follow.
 
 
 class BadFrame(Exception):
     pass
 
 
-def frame(kind: Kind, body: bytes = b"") -> bytes:
+def frame(kind: int, body: bytes = b"") -> bytes:
     return HEADER.pack(kind, len(body)) + body
 
 
@@ -60,17 +81,24 @@ class Decoder:
             yield kind, body
 
 
-def encode(value: object) -> bytes:
-    return json.dumps(value, ensure_ascii=False).encode(errors="surrogatepass")
+def encode(value: object, *, allow_nan: bool = True) -> bytes:
+    chunks = _json.make_encoder(
+        {}, _plain, _json.encode_basestring, None, ": ", ", ", False, False, allow_nan
+    )
+    return "".join(chunks(value, 0)).encode(errors="surrogatepass")
+
+
+def decode(body: bytes) -> Any:
+    """For what the host has encoded. The host reads a script's JSON with more care."""
+    return _json.make_scanner(_JSON)(body.decode(errors="surrogatepass"), 0)[0]
 
 
 def encode_call(name: str, args: Iterable[Any], kwargs: dict[str, Any]) -> bytes:
     try:
-        call = [name, list(args), kwargs]
-        text = json.dumps(call, default=_plain, allow_nan=False, ensure_ascii=False)
+        body = encode([name, list(args), kwargs], allow_nan=False)
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name}() takes only JSON data and paths: {error}") from None
-    if len(body := text.encode(errors="surrogatepass")) > MAX_FRAME:
+    if len(body) > MAX_FRAME:
         raise ValueError(f"The arguments of {name}() exceed {MAX_FRAME >> 20} MB. Pass a file.")
     return body
 

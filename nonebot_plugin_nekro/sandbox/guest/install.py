@@ -1,0 +1,46 @@
+"""The script that installs packages into shared/site, in a jail that is then thrown away."""
+
+import os
+import shutil
+import subprocess
+import sys
+from importlib.metadata import Distribution, distributions
+from pathlib import Path
+
+
+def install(requirements: list[str], kit: str, pip: str, index: str) -> dict[str, object]:
+    """Each project that was installed, with its version and modules."""
+    work, site = Path("/app/shared/work"), Path("/app/shared/site")
+    work.mkdir()
+    # The kit comes first on a script's path, so the rest has to agree with it.
+    fixed = "".join(f"{each.name}=={each.version}\n" for each in distributions(path=[kit]))
+    (work / "kit.txt").write_text(fixed)
+    command = [sys.executable, f"{pip}/__pip-runner__.py", "install", "--quiet", "--prefer-binary"]
+    command += ["--prefix", f"{work}/prefix", "--constraint", f"{work}/kit.txt"]
+    environment = os.environ | {
+        "TMPDIR": str(work),
+        "PIP_INDEX_URL": f"http://{index}/simple",
+        "PIP_TRUSTED_HOST": index,
+        "PIP_RETRIES": "1",
+        "PIP_TIMEOUT": "120",
+        **dict.fromkeys(["PIP_NO_INPUT", "PIP_NO_CACHE_DIR", "PIP_DISABLE_PIP_VERSION_CHECK"], "1"),
+    }
+    subprocess.run([*command, "--", *requirements], env=environment, check=True)
+    site.mkdir()
+    for folder in {each.resolve() for each in work.glob("prefix/**/lib*/python*/*-packages")}:
+        for entry in folder.iterdir():
+            shutil.move(entry, site)
+    shutil.rmtree(work)
+    return {each.name: (each.version, _modules(each)) for each in distributions(path=[str(site)])}
+
+
+def _modules(distribution: Distribution) -> list[str]:
+    """Those that lie in no package of the same project, judged from the files that it lists."""
+    found = set()
+    for file in distribution.files or ():
+        *parents, stem = *file.parts[:-1], file.name.partition(".")[0]
+        parts = parents if stem == "__init__" else [*parents, stem]
+        if file.suffix in (".py", ".so") and parts and all(map(str.isidentifier, parts)):
+            found.add(tuple(parts))
+    outermost = (m for m in found if not any(m[:length] in found for length in range(1, len(m))))
+    return sorted(map(".".join, outermost))[:200]

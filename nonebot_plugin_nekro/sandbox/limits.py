@@ -1,0 +1,73 @@
+"""What the model is told about a limit, in the same words on every backend."""
+
+import codecs
+
+from ..config import Settings
+from ..text import storable
+from .runs import Status
+
+MAX_CODE = 1_000_000
+FLOOD_BYTES = 8 * 2**20
+# Calls stop the run's clock, so an endless loop of slow calls needs an end of its own.
+MAX_WAITING = 1800
+
+Outcome = tuple[Status, str]
+
+FLOOD: Outcome = "output", f"The script printed over {FLOOD_BYTES >> 20} MB. Print only a summary."
+LOST: Outcome = "crashed", "The sandbox ended while the script was running."
+
+
+def timeout(settings: Settings) -> Outcome:
+    limit = settings.sandbox_timeout
+    return "timeout", f"The script ran for over {limit:g} seconds. Do less, or split the work."
+
+
+def memory(settings: Settings) -> Outcome:
+    limit = settings.sandbox_memory_mb
+    return "memory", f"The script needed over {limit} MB of memory. Work in smaller pieces."
+
+
+def disk(settings: Settings) -> Outcome:
+    return "error", (
+        f"./shared/ may hold {settings.sandbox_disk_mb:g} MB, so this script's largest "
+        "new files were removed. Write less, or delete files first."
+    )
+
+
+def hint(error: str, settings: Settings, *, full: bool) -> str:
+    """The kernel's words for a limit do not say what the limit is."""
+    last = error.rpartition("\n")[2]
+    if "File too large" in last and full:
+        return f"\n./shared/ holds over {settings.sandbox_disk_mb:g} MB: delete files first."
+    if "File too large" in last:
+        return f"\nA file may hold {settings.sandbox_file_mb:g} MB."
+    if "temporarily unavailable" in last or "can't start new thread" in last:
+        return f"\nA script may have at most {settings.sandbox_processes} processes and threads."
+    if "Read-only file system" in last:
+        return "\nWrite files in ./shared/."
+    if "Network is unreachable" in last or "failure in name resolution" in last:
+        return "\nThe only way out is the HTTP proxy in $https_proxy, which httpx and urllib use."
+    return ""
+
+
+class Output:
+    """Keeps the head and the tail of a stream."""
+
+    def __init__(self, limit: int) -> None:
+        self.received = 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._tail = limit // 3
+        self._head = limit - self._tail
+        self._text = ""
+        self._dropped = 0
+
+    def add(self, data: bytes) -> None:
+        self.received += len(data)
+        self._text += self._decoder.decode(data)
+        if (excess := len(self._text) - self._head - self._tail) > 0:
+            self._text = self._text[: self._head] + self._text[self._head + excess :]
+            self._dropped += excess
+
+    def __str__(self) -> str:
+        gap = f"…[{self._dropped} characters left out]…" if self._dropped else ""
+        return storable(self._text[: self._head] + gap + self._text[self._head :])

@@ -1,0 +1,241 @@
+"""The Monty backend: a subset of Python that needs nothing but pip, on any system.
+
+The interpreter runs in a worker process and can do nothing by itself. It pauses at each call and
+each use of a file, and the host answers.
+"""
+
+import asyncio
+import errno
+import importlib
+import json
+import time
+from contextlib import AsyncExitStack, ExitStack, suppress
+from datetime import datetime
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
+
+from ..errors import SandboxError
+from . import limits
+from .calls import answer, brief
+from .guest import wire
+from .guest.quota import Quota
+from .limits import Outcome, Output
+from .runs import Result, Run, StopRun
+
+if TYPE_CHECKING:
+    from pydantic_monty import AsyncFunctionSnapshot, AsyncMonty, AsyncMontySession
+
+_WRITES = ("Path.write_", "Path.append_")
+_CREATES = (*_WRITES, "open", "Path.create_", "Path.mkdir")
+
+
+class Monty:
+    name = "monty"
+    abilities = (
+        "Only a subset of Python runs here: no packages, web, images, charts or zip files. "
+        "You can import json re math random datetime time os pathlib collections itertools "
+        "functools statistics csv base64 hashlib decimal dataclasses. Text and binary files work. "
+        "Call methods directly, never through map() or key=. Say so if a task needs more."
+    )
+    probe = "import math"
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._slots = asyncio.Semaphore(size)
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._stack = AsyncExitStack()
+        self._pool: AsyncMonty | None = None
+
+    async def open(self) -> None:
+        try:
+            monty = await asyncio.to_thread(importlib.import_module, "pydantic_monty")
+            # A worker serves one run, so nothing of it can reach the next.
+            pool = monty.AsyncMonty(max_processes=self._size + 1, max_checkouts_per_worker=1)
+            self._pool = await self._stack.enter_async_context(pool)
+        except Exception as error:
+            raise SandboxError(str(error)) from error
+
+    async def run(self, run: Run) -> Result:
+        async with self._turns.setdefault(run.key, asyncio.Lock()), self._slots:
+            if self._pool is None:
+                raise SandboxError("The sandbox has been closed.")
+            try:
+                quota = await asyncio.to_thread(_prepare, run)
+            except OSError as error:
+                raise SandboxError(f"The jail's folders cannot be used: {error}") from error
+            async with self._pool.checkout(**_options(run)) as session:
+                return await Interpretation(run, quota).result(session)
+
+    async def run_apart(self, run: Run) -> Result:
+        raise SandboxError("Running a program needs the Docker or the bubblewrap sandbox.")
+
+    async def forget(self, key: str) -> None:
+        pass
+
+    async def close(self) -> None:
+        self._pool = None
+        await self._stack.aclose()
+
+    def remedy(self, complaint: str) -> str:
+        return "Install it again with `pip install --force-reinstall pydantic-monty`."
+
+
+class Ended(Exception):
+    """Its arguments are the run's outcome."""
+
+
+class Interpretation:
+    def __init__(self, run: Run, quota: Quota) -> None:
+        self._run = run
+        self._settings = run.settings
+        self._quota = quota
+        self._output = Output(run.settings.sandbox_output_chars)
+        self._clock = asyncio.timeout(run.settings.sandbox_timeout)
+        self._waited = 0.0
+
+    async def result(self, session: "AsyncMontySession") -> Result:
+        import pydantic_monty as monty
+
+        try:
+            async with self._clock:
+                await self._interpret(session)
+            outcome: Outcome = "ok", ""
+        except TimeoutError:
+            outcome = limits.timeout(self._settings)
+        except StopRun:
+            outcome = "stopped", ""
+        except Ended as ended:
+            outcome = ended.args
+        except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
+            outcome = self._judge(error)
+        except monty.MontyError:
+            outcome = limits.LOST
+        finally:
+            overfilled = await asyncio.to_thread(self._quota.trim)
+        if self._output.received > limits.FLOOD_BYTES:
+            outcome = limits.FLOOD
+        status, reason = limits.disk(self._settings) if overfilled else outcome
+        return Result(status, str(self._output), brief(reason), jailed=True)
+
+    async def _interpret(self, session: "AsyncMontySession") -> None:
+        import pydantic_monty as monty
+
+        mounts = self._run.mounts
+        with ExitStack() as stack:
+            folders = [
+                monty.MountDir(
+                    host_path=mounts.shared, virtual_path=wire.SHARED, mode="read-write"
+                ),
+                monty.MountDir(
+                    host_path=mounts.uploads, virtual_path=wire.UPLOADS, mode="read-only"
+                ),
+            ]
+            step: Any = await session.feed_start(
+                self._run.code,
+                inputs={"MethodError": RuntimeError, **self._run.variables},
+                external_lookup={name: _placeholder(name) for name in self._run.functions},
+                print_callback=self._print,
+                mount=[stack.enter_context(folder) for folder in folders],
+                cwd="/app",
+            )
+            while not isinstance(step, monty.MontyComplete):
+                reply = None
+                if isinstance(step, monty.AsyncFunctionSnapshot):
+                    reply = await (self._system(step) if step.is_os_function else self._call(step))
+                step = await (step.resume(reply) if reply else step.resume_auto())
+
+    def _print(self, stream: str, text: str) -> None:
+        self._output.add(text.encode(errors="replace"))
+        if self._output.received > limits.FLOOD_BYTES:
+            raise OverflowError
+
+    async def _call(self, step: "AsyncFunctionSnapshot") -> dict[str, Any] | None:
+        """None leaves the step to Monty."""
+        name = step.function_name
+        if name in ("exit", "quit"):
+            failed = step.args[:1] not in ((), (0,), (None,))
+            raise Ended(*(("error", f"SystemExit: {step.args[0]}") if failed else ("ok", "")))
+        if name in (wire.IMPORTER, wire.FONT):
+            return {"exception": RuntimeError("This sandbox has no packages. Do without.")}
+        if name not in self._run.functions:
+            return None
+        try:
+            request = wire.encode_call(name, step.args, step.kwargs)
+        except (TypeError, ValueError) as error:
+            return {"exception": error}
+        loop, deadline = asyncio.get_running_loop(), self._clock.when() or 0
+        asked, grace = time.monotonic(), max(limits.MAX_WAITING - self._waited, 0)
+        self._clock.reschedule(None)
+        reply = json.loads(await answer(self._run.call, request))
+        self._waited += (waited := time.monotonic() - asked)
+        self._clock.reschedule(max(deadline + min(waited, grace), loop.time()))
+        if "error" in reply:
+            return {"exception": RuntimeError(reply["error"])}
+        return {"return_value": reply["value"]}
+
+    async def _system(self, step: "AsyncFunctionSnapshot") -> dict[str, Any] | None:
+        name, args, environment = step.function_name, step.args, dict(self._run.environment)
+        if name.endswith("sleep"):
+            await asyncio.sleep(args[0])
+            return {"return_value": None}
+        if name == "os.environ":
+            return {"return_value": environment}
+        if name == "os.getenv":
+            return {"return_value": environment.get(*args)}
+        if name.startswith(_CREATES):
+            if await asyncio.to_thread(self._quota.exceeded):
+                raise Ended(*limits.disk(self._settings))
+            if name.startswith(_WRITES) and await asyncio.to_thread(self._too_large, name, *args):
+                return {"exception": OSError(f"[Errno {errno.EFBIG}] File too large")}
+        return None
+
+    def _too_large(self, name: str, path: PurePosixPath, *rest: Any) -> bool:
+        data = rest[-1]
+        size = len(data.encode(errors="replace") if isinstance(data, str) else data)
+        if name == "Path.write_bytes_at":
+            size += rest[0]
+        elif name.startswith("Path.append_"):
+            with suppress(OSError, ValueError):
+                shared = self._run.mounts.shared
+                size += Path(shared, path.relative_to(wire.SHARED)).stat().st_size
+        return self._quota.full or size > self._settings.sandbox_file_mb * 2**20
+
+    def _judge(self, error: Any) -> Outcome:
+        exception = error.display("type-msg")
+        if exception.startswith("MemoryError"):
+            return limits.memory(self._settings)
+        frames = [(frame.line, frame.function_name or "<module>") for frame in error.traceback()]
+        text = wire.describe_error(self._run.code, frames, exception)
+        return "error", text + limits.hint(text, self._settings, full=self._quota.full)
+
+
+def _prepare(run: Run) -> Quota:
+    for folder in (run.mounts.shared, run.mounts.uploads):
+        folder.mkdir(parents=True, exist_ok=True)
+    return Quota(str(run.mounts.shared), int(run.settings.sandbox_disk_mb * 2**20))
+
+
+def _options(run: Run) -> dict[str, Any]:
+    settings, zone = run.settings, run.settings.zone
+    offset = datetime.now(zone).utcoffset()
+    fixed = {"offset_seconds": int(offset.total_seconds()) if offset else 0}
+    return {
+        "limits": {
+            "max_memory": settings.sandbox_memory_mb * 2**20,
+            "max_suspensions": 10**9,
+            # The host keeps the clock. This one ends a worker whose bot has died.
+            "max_feed_duration_secs": settings.sandbox_timeout + 5,
+        },
+        "os_policy": {"timezone": fixed if zone.key in (None, "local") else zone.key},
+    }
+
+
+def _placeholder(name: str) -> Any:
+    """Lets a script use a method as a value. Monty hands its calls back by this name."""
+
+    def method() -> None:
+        raise NotImplementedError
+
+    method.__name__ = method.__qualname__ = name
+    return method

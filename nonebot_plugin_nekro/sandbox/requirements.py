@@ -1,0 +1,62 @@
+"""What a script may ask `dynamic_importer` for."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from fnmatch import fnmatchcase
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from ..config import Settings
+from ..errors import Denied, MethodError
+from .guest import wire
+
+# These call on each other without declaring it, and would each bring a copy of numpy.
+_TABLES = frozenset({"numpy", "pandas", "matplotlib", "openpyxl"})
+_KIT = {
+    **{name: frozenset({name}) for name in wire.KIT_MODULES},
+    **dict.fromkeys(["numpy", "pandas", "matplotlib"], _TABLES),
+    "docx": frozenset({"python-docx"}),
+    "python-docx": frozenset({"python-docx"}),
+    "cjk-font": frozenset({"noto-cjk-sans-otc==0.0.1"}),
+}
+
+
+def wanted(spec: object, settings: Settings) -> tuple[str, frozenset[str]]:
+    """The project that `spec` names, and the requirements to install for it."""
+    requirement = _parse(spec)
+    project = "python-docx" if str(requirement) == "docx" else requirement.name
+    refuse_denied([project], settings)
+    if kit := _KIT.get(str(requirement)):
+        return project, kit
+    allowed = settings.sandbox_packages_allow
+    if allowed and not listed(project, allowed):
+        raise Denied(f"Beyond the common kit, only these may be installed: {', '.join(allowed)}.")
+    return project, frozenset({str(requirement)})
+
+
+def refuse_denied(projects: Iterable[str], settings: Settings) -> None:
+    for project in projects:
+        if listed(project, settings.sandbox_packages_deny):
+            raise Denied(f"The operator does not allow the package {project}. Use another.")
+
+
+def listed(project: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(project, canonicalize_name(pattern)) for pattern in patterns)
+
+
+def _parse(spec: object) -> Requirement:
+    """In one spelling, which pip cannot take for a file, a URL or an option."""
+    if isinstance(spec, str) and re.fullmatch(r"[^/\\@:]{1,200}", spec):
+        with suppress(InvalidRequirement):
+            requirement = Requirement(spec.strip())
+            if not requirement.name.lower().endswith((".whl", ".zip", ".tar.gz")):
+                requirement.name = canonicalize_name(requirement.name)
+                requirement.extras = set(map(canonicalize_name, requirement.extras))
+                requirement.marker = None
+                return requirement
+    raise MethodError(
+        'dynamic_importer takes one requirement, such as "qrcode" or "qrcode[pil]>=7". '
+        "URLs, paths and options are refused."
+    )

@@ -1,0 +1,110 @@
+import asyncio
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from nonebot_plugin_nekro.errors import SandboxError
+from nonebot_plugin_nekro.sandbox import Command
+
+
+@pytest.fixture(scope="module")
+def backend():
+    return "auto"
+
+
+@pytest.fixture
+def bench(make_bench):
+    return make_bench(sandbox="bubblewrap")
+
+
+async def test_without_a_backend_only_literal_calls_work(bench, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    status = await bench.sandbox.status()
+    assert status.backend is None
+    assert "apt install bubblewrap" in status.problems[0]
+    assert "literal" in status.abilities
+    assert (await bench.run("echo('hi')")).status == "ok"
+    with pytest.raises(SandboxError, match="not installed"):
+        await bench.run(f"open({str(tmp_path / 'escaped')!r}, 'w')")
+    assert not (tmp_path / "escaped").exists()
+
+
+@pytest.mark.parametrize(
+    ("complaint", "remedy"),
+    [
+        ("setting up uid map: Permission denied", "bwrap-userns-restrict"),
+        ("No permissions to create new namespace", "Docker container"),
+    ],
+)
+async def test_a_refused_jail_names_the_remedy(bench, monkeypatch, tmp_path, complaint, remedy):
+    (tmp_path / "bwrap").write_text(f"#!/bin/sh\necho 'bwrap: {complaint}' >&2\nexit 1")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    [problem] = (await bench.sandbox.status()).problems
+    assert complaint in problem
+    assert remedy in problem
+
+
+async def test_without_docker_bubblewrap_is_taken_without_complaint(make_bench):
+    status = await make_bench().sandbox.status()
+    assert (status.backend, status.problems) == ("bubblewrap", [])
+    assert len(status.abilities) < 450
+
+
+async def test_with_neither_monty_is_taken_and_everyone_is_told(make_bench, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    bench = make_bench()
+    status = await bench.sandbox.status()
+    assert status.backend == "monty"
+    assert "no packages" in status.abilities
+    assert len(status.abilities) < 450
+    assert "nekro sandbox build" in status.problems[-1]
+    named = status.abilities.partition("import ")[2].partition(".")[0].split()
+    await bench.output("\n".join(f"import {name}" for name in named))
+    assert "no packages" in (await bench.run("dynamic_importer('qrcode')")).error
+    with pytest.raises(SandboxError, match="needs the Docker"):
+        await bench.sandbox.execute(Command(["true"], bench.mounts(), bench.config.settings, None))
+
+
+def busy_workers():
+    found = []
+    for children in Path("/proc/self/task").glob("*/children"):
+        with suppress(OSError):
+            for pid in children.read_text().split():
+                process = Path("/proc", pid)
+                threads = [file.read_text() for file in process.glob("task/*/status")]
+                if "monty" in (process / "comm").read_text() and "(running)" in "".join(threads):
+                    found.append(pid)
+    return found
+
+
+async def test_cancelling_a_run_on_monty_kills_its_worker(make_bench):
+    bench = make_bench(sandbox="monty")
+    running = asyncio.create_task(bench.run("echo()\nwhile True: pass", sandbox_timeout=600))
+    await bench.until(lambda: bench.calls and busy_workers())
+    running.cancel()
+    await asyncio.wait([running])
+    await bench.until(lambda: not busy_workers())
+
+
+@pytest.mark.parametrize(("choice", "loaded"), [("auto", "[]"), ("monty", "['pydantic_monty']")])
+async def test_a_bot_loads_only_its_backend_and_exits_cleanly_during_a_run(
+    choice, loaded, tmp_path
+):
+    program = f"""
+import asyncio, pathlib, sys
+from tests.sandbox.bench import Bench
+async def main():
+    bench = Bench(pathlib.Path({str(tmp_path)!r}), sandbox={choice!r})
+    running = asyncio.create_task(bench.run("hold()\\nx = 1"))
+    await bench.until(lambda: bench.calls)
+    await bench.sandbox.close()
+asyncio.run(main())
+print([name for name in ("docker", "pydantic_monty") if name in sys.modules])"""
+    bot = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", program, stdout=asyncio.subprocess.PIPE, cwd=Path(__file__).parents[2]
+    )
+    output, _ = await bot.communicate()
+    assert (bot.returncode, output.decode().splitlines()[-1]) == (0, loaded)
