@@ -104,8 +104,8 @@ class Bubblewrap:
                 waiting = ["--userns-block-fd", str(gate_end)] if self._root else []
                 process = subprocess.Popen(
                     [*self._common, "--info-fd", str(info_end), *waiting, *self._rest(mounts)],
-                    stdin=channel,
-                    stdout=channel,
+                    stdin=channel.fileno(),
+                    stdout=channel.fileno(),
                     stderr=subprocess.PIPE,
                     pass_fds=(info_end, gate_end) if self._root else (info_end,),
                     env=self._environment,

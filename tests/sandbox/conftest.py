@@ -4,12 +4,10 @@ import pytest
 import pytest_asyncio
 
 from tests.sandbox.bench import Bench
-from tests.support.docker import NO_ENGINE, docker_engine  # noqa: F401
-
-os.environ["DOCKER_HOST"] = NO_ENGINE
+from tests.support.docker import DOCKER, docker_engine  # noqa: F401
 
 
-@pytest.fixture(scope="module", params=["bubblewrap", "docker"])
+@pytest.fixture(scope="module", params=["bubblewrap", DOCKER])
 def backend(request):
     """A module overrides this to run on other backends."""
     return request.param

@@ -69,10 +69,13 @@ async def test_a_script_is_not_root_and_has_no_capabilities(bench):
 
 
 async def test_a_script_cannot_gain_capabilities_in_a_namespace_of_its_own(bench):
-    code = "import ctypes; print(ctypes.CDLL(None).unshare({}))"
-    clone_files, clone_newuser = 0x400, 0x10000000
-    assert await bench.output(code.format(clone_files)) == "0"
-    assert await bench.output(code.format(clone_newuser)) == "-1"
+    code = """
+import ctypes
+c, stack = ctypes.CDLL(None), ctypes.create_string_buffer(2**16)
+print(c.clone(c.getpid, ctypes.byref(stack, 2**15), {0}, None) > 0, c.unshare({1}))"""
+    clone_newuser = 0x10000000
+    assert await bench.output(code.format(0, clone_newuser)) == "True -1"
+    assert await bench.output(code.format(clone_newuser, clone_newuser)) == "False -1"
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,12 @@ import os
 
 import pytest
 
+from tests.support.docker import DOCKER
+
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 
-@pytest.fixture(scope="module", params=["bubblewrap", "docker", "monty"])
+@pytest.fixture(scope="module", params=["bubblewrap", DOCKER, "monty"])
 def backend(request):
     return request.param
 

@@ -5,6 +5,8 @@ import pytest
 from nonebot_plugin_nekro.sandbox import Sandbox
 from nonebot_plugin_nekro.sandbox.docker import OWNER
 
+pytestmark = pytest.mark.timeout(900)
+
 
 @pytest.fixture(scope="module")
 def backend():

@@ -18,6 +18,8 @@ NO_ENGINE = "unix:///nonexistent/docker.sock"
 BASE = "nekro-test-base"
 ROOT = Path(__file__).parents[2]
 CERTIFICATES = "/etc/index-certificates.crt"
+# Whichever test comes first waits for the images.
+DOCKER = pytest.param("docker", marks=pytest.mark.timeout(900))
 
 
 class Engine:
