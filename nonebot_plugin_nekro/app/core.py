@@ -77,7 +77,7 @@ class App:
         self.ledger = Ledger(config, self.writer)
         self.models = Models(config, self.ledger)
         self.sandbox = Sandbox(config, data)
-        self.workspaces = Workspaces(data, self.uploads)
+        self.workspaces = Workspaces(config, data, self.uploads)
 
         self.registry = Registry()
         self.gate = Gate(config, self.registry, self.inbox, AgentCtx.for_grant)

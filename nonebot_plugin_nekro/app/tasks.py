@@ -1,5 +1,59 @@
+from typing import TYPE_CHECKING
+
+from ..commands.dispatch import Verb
+from ..commands.tasks import TaskCommands
+from ..jobs import Jobs
+from ..tasks.attempts import Attempts
+from ..tasks.flows import Flows
+from ..tasks.plugin_tasks import PluginKind
+from ..tasks.reports import Reports
+from ..tasks.saved import ACTION, SavedFlows
+from ..tasks.scripts import ScriptKind
 from .part import Part
+
+if TYPE_CHECKING:
+    from .core import App
+
+UPKEEP_SECONDS = 3600
 
 
 class TasksPart(Part):
     topic = "tasks"
+
+    def __init__(self, app: "App") -> None:
+        super().__init__(app)
+        config, chats, spaces = app.config, app.chats, app.workspaces
+        attempts = Attempts(config, chats, spaces, app.writer, app.ledger, app.registry.redact)
+        reports = Reports(
+            config, chats, app.inbox, app.outbox, spaces, app.scheduler.finish, lambda: app.running
+        )
+        self.flows = Flows(config, spaces, attempts, reports.tell)
+        self.saved = SavedFlows(self.flows, spaces, app.timers.service, app.outbox)
+        self.commands = TaskCommands(self.flows, self.saved, spaces)
+        self.withheld = {"start_flow", "run_flow"}
+        """The methods that start flows, which a task's script may not call."""
+        self._jobs = Jobs()
+        for kind in (
+            ScriptKind(app.sandbox, app.gate, self.withheld),
+            PluginKind(app.registry, app.plugins.tasks, app.inbox),
+        ):
+            self.flows.kinds[kind.name] = kind
+        app.timers.service.actions[ACTION] = self.saved.fire
+        app.spaces.is_busy = self.flows.is_busy
+        spaces.closers += [self.flows.clear, self.saved.clear]
+        spaces.watchers.append(lambda _: self.flows.dispatch())  # Its quota may have risen.
+
+    def verbs(self) -> list[Verb]:
+        return self.commands.verbs()
+
+    async def start(self) -> None:
+        await self.flows.start()
+        await self.saved.start()
+
+    async def serve(self) -> None:
+        await self.flows.serve()
+        self._jobs.repeat(self.flows.expire, UPKEEP_SECONDS)
+
+    async def close(self) -> None:
+        await self._jobs.close()
+        await self.flows.close()

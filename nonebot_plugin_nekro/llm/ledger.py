@@ -1,5 +1,6 @@
 """Today's spending, kept in memory for the budgets and written behind for the record."""
 
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from ..config import Config
@@ -11,6 +12,8 @@ from .usage import Usage
 
 class Ledger:
     def __init__(self, config: Config, writer: Writer) -> None:
+        self.pool: Callable[[str], tuple[Iterable[str], int]] = lambda chat_key: ((), 0)
+        """The chats with which a chat shares its workspace's daily tokens, and that quota."""
         self._config = config
         self._writer = writer
         self._day = ""
@@ -37,7 +40,7 @@ class Ledger:
         return row.requests if row else 0
 
     def check(self, chat_key: str) -> None:
-        """Raise `OverBudget` if the bot or this chat has spent its tokens for the day."""
+        """Raise `OverBudget` if the bot, the chat or its workspace has spent its tokens for today."""
         settings = self._config.of(chat_key)
         for key, who, limit, setting in (
             (None, "The bot", settings.daily_tokens, "NEKRO_DAILY_TOKENS"),
@@ -48,6 +51,12 @@ class Ledger:
                     f"{who} has used {spent:,} of its {limit:,} tokens for today. "
                     f"Wait for midnight, or raise {setting}."
                 )
+        chats, limit = self.pool(chat_key)
+        if limit and (spent := sum(self.today(key).total for key in chats)) >= limit:
+            raise OverBudget(
+                f"This workspace has used {spent:,} of its {limit:,} tokens for today. "
+                "Wait for midnight, or raise its quota."
+            )
 
     def charge(self, chat_key: str, endpoint: str, usage: Usage) -> None:
         self._turn_the_day()

@@ -10,7 +10,7 @@ from typing import Any
 from nonebot import logger
 
 from ..chat.chats import Chat, Chats
-from ..chat.events import Kind, Role, Sender
+from ..chat.events import Role, Sender
 from ..chat.outbox import Outbox
 from ..config import Config
 from ..errors import MethodError
@@ -18,6 +18,7 @@ from ..jobs import Jobs
 from ..storage.models.timers import TimerRow
 from ..text import storable
 from . import times
+from .authority import authority_today, may_undo
 
 WAKE = "wake"
 """The action that wakes the agent in the timer's chat."""
@@ -159,18 +160,9 @@ class Timers:
             chat = await self._chats.open(timer.chat_key)
             if self._outbox.unreachable(chat) or not self._running():
                 return None
-            sender = await self._authority(chat, timer.creator)
+            sender = await authority_today(self._config, chat, timer.creator)
             await (self._advance(timer, now) if timer.cron else self._remove(timer))
         return Firing(timer, chat, sender, late=now - timer.trigger_time > times.GRACE_SECONDS)
-
-    async def _authority(self, chat: Chat, creator: Sender) -> Sender:
-        if not creator.role:
-            return creator
-        latest = await chat.latest(sender_id=creator.id, kind=Kind.MESSAGE.value)
-        role = min(creator.role, Role(latest.role)) if latest else creator.role
-        listed = self._config.is_owner(chat.address.platform, creator.id)
-        deposed = role is Role.OWNER and self._config.owners and not listed
-        return replace(creator, role=Role.MEMBER if deposed else role)
 
     def _awake(self) -> list[Timer]:
         return [t for t in self.pending() if t.id not in self._dormant and t.action in self.actions]
@@ -205,8 +197,7 @@ class Timers:
 
 
 def may_cancel(timer: Timer, user_id: str | None, role: Role) -> bool:
-    """Its creator may, and so may an admin, unless the creator ranks higher."""
-    return user_id == timer.creator.id or role >= max(Role.ADMIN, timer.creator.role)
+    return may_undo(timer.creator, user_id, role)
 
 
 def _checked(timer: Timer, chat: Chat) -> Timer:

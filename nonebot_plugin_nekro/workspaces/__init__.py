@@ -1,5 +1,7 @@
-"""Where a chat's scripts keep their files."""
+"""Where chats keep their files, and what else they share when they are bound together."""
 
-from .folders import Folders, Workspaces
+from .folders import Folders
+from .service import Workspaces
+from .workspace import Refused, Workspace
 
-__all__ = ["Folders", "Workspaces"]
+__all__ = ["Folders", "Refused", "Workspace", "Workspaces"]

@@ -1,16 +1,15 @@
 """The two folders that a script sees, and the one safe way to take a file out of them."""
 
 import asyncio
-import errno
 import os
 import posixpath
-import stat
+import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from ..chat.uploads import Uploads
 from ..errors import Denied, MethodError, TooLarge
-from ..storage import DataFolder
+from .files import Names, open_file
+from .workspace import Refused
 
 HOME = "/app"
 MAX_PATH_CHARS = 1000
@@ -43,7 +42,7 @@ class Folders:
     def read_now(self, path: str, limit: int) -> bytes:
         """Follows no link, because a script may plant or swap one at any moment."""
         try:
-            with os.fdopen(_open_below(*self.locate(path)), "rb") as file:
+            with open_file(*self.locate(path)) as file:
                 if (
                     os.fstat(file.fileno()).st_size > limit
                     or len(data := file.read(limit + 1)) > limit
@@ -56,34 +55,10 @@ class Folders:
             raise Denied(f"{path!r} is not an ordinary file. Links are not followed.") from None
 
 
-class Workspaces:
-    def __init__(self, data: DataFolder, uploads: Uploads) -> None:
-        self._data = data
-        self._uploads = uploads
-
-    def folders(self, chat_key: str) -> Folders:
-        shared = self._data.folder("workspaces", chat_key) / "shared"
-        return Folders(shared, self._uploads.folder(chat_key))
-
-
-def _open_below(root: Path, names: tuple[str, ...]) -> int:
-    if os.open not in os.supports_dir_fd:
-        # Windows. Backslashes and drives mean something there, so look at where the path leads.
-        file = root.resolve().joinpath(*names)
-        if file.resolve(strict=True) != file or not file.is_relative_to(root.resolve()):
-            raise OSError(errno.ELOOP, "a link")
-        descriptor = os.open(file, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-    else:
-        descriptor = os.open(root, os.O_RDONLY)
-        for name in names:
-            parent = descriptor
-            try:
-                # Without O_NONBLOCK, opening a named pipe would wait for ever.
-                flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-                descriptor = os.open(name, flags, dir_fd=parent)
-            finally:
-                os.close(parent)
-    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-        os.close(descriptor)
-        raise OSError(errno.EINVAL, "not a regular file")
-    return descriptor
+def names_of(path: str) -> Names:
+    """For a path in shared/, written from there or as a script would."""
+    path = re.sub(r"^(/app/|\./)?shared(/|$)", "", path.strip())
+    names = PurePosixPath(path).parts
+    if ".." in names or path.startswith("/") or len(path) > MAX_PATH_CHARS or "\0" in path:
+        raise Refused("That path does not lie in shared/.", "该路径不在 shared/ 之内。")
+    return names

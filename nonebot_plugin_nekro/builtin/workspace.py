@@ -1,0 +1,50 @@
+"""A workspace's instructions and variables, and the files that others have granted to it."""
+
+from collections.abc import Callable
+
+from ..api import AgentCtx, NekroPlugin, SandboxMethodType, workspace
+from ..api.message import quoted
+
+SHOWN_CHARS = 100
+LISTED_FILES = 200
+
+plugin = NekroPlugin(
+    name="Workspace",
+    module_name="workspace",
+    description="Tells the agent its workspace's instructions, and copies granted files.",
+    version="1.0",
+    author="nekro",
+    url="",
+    is_builtin=True,
+    i18n_name={"zh-CN": "工作区", "en-US": "Workspace"},
+    i18n_description={"zh-CN": "提供工作区的指令和变量，并复制其他工作区授权的文件。"},
+)
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Fetch a granted file")
+async def fetch_file(ctx: AgentCtx, chat_key: str, source: str, path: str = "") -> str | list[str]:
+    """Copy a file from another workspace; returns its new path. With no path, lists them."""
+    if path:
+        return await workspace.fetch(chat_key, source, path)
+    return (await workspace.granted_files(chat_key, source))[:LISTED_FILES]
+
+
+@plugin.mount_collect_methods()
+async def offered(ctx: AgentCtx) -> list[Callable[..., object]]:
+    return [fetch_file] if workspace.sources(ctx.chat_key) else []
+
+
+@plugin.mount_prompt_inject_method("Workspace")
+async def briefing(ctx: AgentCtx) -> str:
+    key = ctx.chat_key
+    variables = [
+        f"{name}={quoted(value[:SHOWN_CHARS] + '…' * (len(value) > SHOWN_CHARS))}"
+        for name, value in workspace.variables(key).items()
+    ]
+    facts = {
+        "Variables, in os.environ": variables,
+        "Secrets, only in os.environ of an admin's flow": workspace.secret_names(key),
+        "Sources for fetch_file": workspace.sources(key),
+    }
+    lines = [f"{title}: {', '.join(items)}" for title, items in facts.items() if items]
+    return "\n".join([workspace.instructions(key), *lines])

@@ -1,0 +1,114 @@
+"""`/nekro tasks`: seeing, cancelling and running flows, which must work without a model."""
+
+import re
+from dataclasses import dataclass
+
+from ..errors import MethodError
+from ..tasks.authority import may_undo
+from ..tasks.flow import Flow, State, Task
+from ..tasks.flows import Flows
+from ..tasks.saved import SavedFlows
+from ..text import Phrase, shorten
+from ..workspaces import Refused, Workspaces
+from .dispatch import Refusal, Request, Verb, lines
+
+RECENT = 5
+SHOWN_TASKS = 20
+LOG_CHARS = 1500
+WORDS = {"取消": "cancel", "日志": "log", "运行": "run", "定时": "schedule", "删除": "forget"}
+USAGE = Phrase(
+    "/nekro tasks NUMBER, log NUMBER TASK, cancel NUMBER [TASK], run NAME [TEXT], "
+    "schedule NAME CRON, forget NAME",
+    "/nekro 任务 编号、日志 编号 任务名、取消 编号 [任务名]、运行 名称 [参数]、定时 名称 CRON、删除 名称",
+)
+NONE = Phrase("There are no flows here.", "这里没有任务流。")
+NOT_YOURS = Phrase("That flow is not yours.", "这不是你的任务流。")
+
+
+@dataclass(frozen=True)
+class TaskCommands:
+    flows: Flows
+    saved: SavedFlows
+    workspaces: Workspaces
+
+    def verbs(self) -> list[Verb]:
+        about = Phrase("list the flows, or `cancel NUMBER`", "查看后台任务，或“取消 编号”")
+        return [Verb(Phrase("tasks", "任务"), about, self._run)]
+
+    def describe(self, flow: Flow, limit: int | None = SHOWN_TASKS) -> Phrase:
+        tasks = list(flow.tasks.values())
+        if limit and len(tasks) > limit:
+            tasks.sort(key=lambda task: task.state not in (State.FAILED, State.RUNNING))
+        return lines([headline(flow), *map(self._line, tasks[:limit])])
+
+    async def _run(self, request: Request) -> Phrase:
+        word, first, rest = [*request.argument.split(maxsplit=2), "", "", ""][:3]
+        word = WORDS.get(word, word.lower())
+        try:
+            if not word:
+                return await self._list(request.chat.key)
+            if word in ("run", "schedule", "forget") and first:
+                return await self._use_saved(request, word, first, rest.strip())
+            if word in ("cancel", "log"):
+                return await self._manage(request, word, await self._get(request, first), rest)
+            return self.describe(await self._get(request, word))
+        except Refused as refused:
+            raise Refusal(refused.phrase) from None
+        except MethodError as error:
+            raise Refusal(Phrase(str(error), f"未能执行：{error}")) from None
+
+    async def _get(self, request: Request, typed: str) -> Flow:
+        if not (found := re.fullmatch(r"#?(\d{1,18})", typed)):
+            raise Refusal(USAGE)
+        return await self.flows.get(int(found[1]), request.chat.key)
+
+    async def _list(self, chat_key: str) -> Phrase:
+        ended = [flow for flow in await self.flows.recent(RECENT, chat_key=chat_key) if flow.ended]
+        told = [headline(flow) for flow in [*self.flows.unfinished(chat_key), *ended]]
+        if names := ", ".join(self.saved.goals(self.workspaces.key_of(chat_key))):
+            told.append(Phrase(f"Saved: {names}", f"已保存：{names}"))
+        return lines([Phrase("Flows:", "任务流："), *told, USAGE]) if told else NONE
+
+    async def _manage(self, request: Request, word: str, flow: Flow, name: str) -> Phrase:
+        if not may_undo(flow.owner, request.event.sender.id, request.role):
+            raise Refusal(NOT_YOURS)
+        name = name.strip()
+        if word == "cancel":
+            await self.flows.cancel(flow, name or None)
+            return Phrase(f"Cancelled: {name or flow.id}.", f"已取消：{name or flow.id}。")
+        task = flow.tasks.get(name or next(iter(flow.tasks)))
+        if task is None:
+            raise Refusal(USAGE)
+        text = (await self.flows.log(task))[-LOG_CHARS:].strip() or "-"
+        return Phrase(f"Log of {task.name}:\n{text}", f"{task.name} 的日志：\n{text}")
+
+    async def _use_saved(self, request: Request, word: str, name: str, rest: str) -> Phrase:
+        # Not `request.role`: running one's own private chat gives no right to secrets.
+        chat, sender = request.chat, request.event.sender
+        if word == "forget":
+            await self.saved.forget(self.workspaces.key_of(chat.key), name, sender)
+            return Phrase("The saved flow is forgotten.", "已删除保存的任务流。")
+        if chat.settings.chat_mode != "active":
+            raise Refusal(Phrase("The agent is switched off here.", "智能体在这里未开启。"))
+        if word == "run":
+            flow = await self.saved.run(chat, name, sender, rest)
+            return Phrase(f"Flow {flow.id} has begun.", f"任务流 {flow.id} 已开始。")
+        if not rest:
+            raise Refusal(USAGE)
+        timer = await self.saved.schedule(chat, name, sender, rest)
+        return Phrase(f"Timer {timer.id} will run it.", f"将由定时任务 {timer.id} 运行。")
+
+    def _line(self, task: Task) -> Phrase:
+        state = State(task.state).phrase
+        detail = self.flows.progress(task) or task.error.rpartition("\n")[2] or task.result
+        detail = " ".join([shorten(detail, 150), *task.files[:3]]).replace("\n", " ")
+        return Phrase(
+            f"- {task.name}: {state.en}. {detail}".strip(),
+            f"- {task.name}：{state.zh}。{detail}".strip(),
+        )
+
+
+def headline(flow: Flow) -> Phrase:
+    state, goal = flow.state.phrase, " ".join(flow.row.goal.split())[:60]
+    who = f" ({name})" if (name := " ".join((flow.owner.name or flow.owner.id).split())) else ""
+    return Phrase(*(f"{flow.id}. {word} {flow.count} {goal}{who}" for word in state))

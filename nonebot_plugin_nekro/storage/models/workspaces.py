@@ -1,0 +1,30 @@
+from tortoise import Model, fields
+
+from ..fields import Json, Text
+from .chats import KEY_LENGTH
+
+
+class WorkspaceRow(Model):
+    """A chat's own workspace has a row only once something is set for it."""
+
+    # `@name`, or the chat's key.
+    key = fields.CharField(KEY_LENGTH, primary_key=True)
+    archived = fields.BooleanField(default=False)
+    instructions = Text(default="")
+    variables = Json(default=dict)
+    secrets = Json(default=dict)
+    mcp = Text(default="")
+    quotas = Json(default=dict)
+    # By the key of the workspace that may copy them: the paths in shared/.
+    grants = Json(default=dict)
+
+    class Meta:
+        table = "nekro_workspace"
+
+
+class BindingRow(Model):
+    chat_key = fields.CharField(KEY_LENGTH, primary_key=True)
+    workspace = fields.CharField(KEY_LENGTH)
+
+    class Meta:
+        table = "nekro_binding"

@@ -1,0 +1,100 @@
+"""A task that is one of a plugin's `mount_async_task` generators."""
+
+import asyncio
+import inspect
+from contextlib import aclosing
+from typing import Any
+
+from ..chat.chats import Chat
+from ..chat.events import Role
+from ..chat.inbox import Inbox
+from ..errors import Denied, MethodError, PluginError
+from ..plugins.calling import invoke
+from ..plugins.grant import Grant
+from ..plugins.plugin import NekroPlugin
+from ..plugins.registry import Registry
+from ..plugins.tasks import AsyncTaskHandle, TaskCtl, Tasks, TaskSignal
+from .kinds import Starter, Work
+
+SHAPE = 'Write {"plugin": "PLUGIN", "task": "TYPE", "arguments": {...}}.'
+
+
+class FlowTaskHandle(AsyncTaskHandle):
+    """The handle that a plugin's task gets when it runs in a flow."""
+
+    def __init__(self, work: Work, plugin: NekroPlugin, inbox: Inbox) -> None:
+        super().__init__(f"flow-{work.flow.id}-{work.task.name}", work.chat.key, plugin, inbox)
+        self.work = work
+
+
+class PluginKind:
+    name = "plugin"
+
+    def __init__(self, registry: Registry, tasks: Tasks, inbox: Inbox) -> None:
+        self._registry = registry
+        self._tasks = tasks
+        self._inbox = inbox
+
+    async def unavailable(self, chat: Chat) -> str:
+        return ""
+
+    def check(self, spec: dict[str, Any], starter: Starter) -> dict[str, Any]:
+        # Such a task has no role or argument checks of its own: its plugin's methods make those.
+        if not starter.by_plugin and starter.sender.role < Role.OWNER:
+            raise Denied("Only a plugin or the bot's owner may start a plugin's task.")
+        match {"arguments": {}} | spec:
+            case {"plugin": str(name), "task": str(task), "arguments": dict(given), **rest} if (
+                not rest
+            ):
+                plugin = self._find(name, starter.chat)
+            case _:
+                raise MethodError(SHAPE)
+        if not inspect.isasyncgenfunction(plugin.tasks.get(task)):
+            raise MethodError(f"{plugin.key} has no task {task[:80]!r}.")
+        try:
+            inspect.signature(plugin.tasks[task]).bind(None, **given)
+        except TypeError as error:
+            raise MethodError(f"Its arguments do not fit: {error}.") from None
+        return {"plugin": plugin.key, "task": task, "arguments": given}
+
+    async def run(self, work: Work) -> str:
+        spec = work.spec
+        plugin = self._find(spec["plugin"], work.chat)
+        if plugin not in await self._registry.ready(work.chat.key):
+            raise MethodError(f"{plugin.key} has not started.")
+        grant = Grant(work.chat, (), {}, 0, acting_for=work.owner)
+        # Like that of a turn that is over: it bounds the reach and the role, and counts nothing.
+        await grant.expire()
+        with grant.applied():
+            handle = FlowTaskHandle(work, plugin, self._inbox)
+            handle.job, key = asyncio.current_task(), (spec["task"], handle.task_id)
+            self._tasks.handles[key] = handle  # So that unloading the plugin ends it.
+            try:
+                steps = plugin.tasks[spec["task"]](handle, **spec["arguments"])
+                last: TaskCtl = await invoke(_follow, handle, steps)
+            finally:
+                del self._tasks.handles[key]
+        if last.signal is not TaskSignal.SUCCESS:
+            raise MethodError(last.message or "The plugin gave up.")
+        return last.message
+
+    def _find(self, name: str, chat: Chat) -> NekroPlugin:
+        for plugin in self._registry.active(chat.key):
+            if plugin.answers_to(name):
+                return plugin
+        raise MethodError(f"No plugin {name[:80]!r} is on in this chat.")
+
+
+async def _follow(handle: FlowTaskHandle, steps: Any) -> TaskCtl:
+    async with aclosing(steps):
+        async for step in steps:
+            if not isinstance(step, TaskCtl):
+                raise PluginError(f"A task yields TaskCtl, not {type(step).__name__}.")
+            if step.is_terminal:
+                return step
+            handle.state = step
+            percent = "" if step.progress is None else f" ({step.progress:g}%)"
+            handle.work.progress(f"{step.message}{percent}")
+            handle.work.log(f"{step.message}{percent}\n")
+            await asyncio.sleep(0)  # A task that only yields must not hold up the loop.
+    return TaskCtl.success()

@@ -1,0 +1,99 @@
+"""Tells a chat that a flow has ended: by waking the agent, or failing that in plain words."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from ..chat.chats import Chat, Chats
+from ..chat.events import Kind, mention, typed
+from ..chat.inbox import Inbox
+from ..chat.outbox import Outbox
+from ..chat.outcomes import Outcome
+from ..config import Config
+from ..text import Phrase, shorten
+from ..workspaces import Workspaces
+from .authority import authority_today
+from .flow import Flow, State, Task
+from .reminders import FAILURES
+
+RETRY_SECONDS = 3
+RESULTS_CHARS = 2400
+SHOWN_TASKS = 12
+SHOWN_FILES = 10
+
+
+class Reports:
+    def __init__(
+        self,
+        config: Config,
+        chats: Chats,
+        inbox: Inbox,
+        outbox: Outbox,
+        workspaces: Workspaces,
+        finish: Callable[[Chat], Awaitable[None]],
+        running: Callable[[], bool],
+    ) -> None:
+        """`finish` waits until a chat has nothing left to answer."""
+        self._config = config
+        self._chats = chats
+        self._inbox = inbox
+        self._outbox = outbox
+        self._workspaces = workspaces
+        self._finish = finish
+        self._running = running
+
+    async def tell(self, flow: Flow) -> None:
+        """Returns when the turn is over, so that one which a crash cuts short is held again."""
+        chat = await self._chats.open(flow.row.chat_key)
+        while (outcome := await self._wake(chat, flow)) is None:
+            await asyncio.sleep(RETRY_SECONDS)
+        if outcome in (*FAILURES, Outcome.REFUSED):
+            state, goal = flow.state.phrase, " ".join(flow.row.goal.split())[:100]
+            notice = Phrase(
+                f"Flow {flow.id} has ended ({state.en}): {goal}\nSee /nekro tasks {flow.id}",
+                f"任务流 {flow.id} 已结束（{state.zh}）：{goal}\n详情：/nekro 任务 {flow.id}",
+            )
+            self._outbox.announce(chat, notice)
+
+    async def _wake(self, chat: Chat, flow: Flow) -> Outcome | None:
+        """None if the chat could not hear it."""
+        if self._outbox.unreachable(chat) or not self._running():
+            return None
+        owner, before = await authority_today(self._config, chat, flow.owner), chat.last_number
+        moved = self._workspaces.key_of(chat.key) != flow.row.workspace
+        await self._inbox.push(chat.key, _event(flow, moved), wake=True, sender=owner)
+        await self._finish(chat)
+        row = await chat.latest(
+            number__gt=before, kind=Kind.SYSTEM.value, text__startswith=f"Flow {flow.id} "
+        )
+        outcome = Outcome(row.outcome) if row else Outcome.SILENT
+        return None if outcome in (Outcome.INTERRUPTED, Outcome.UNREACHABLE) else outcome
+
+
+def _event(flow: Flow, moved: bool) -> str:
+    owner, tasks = flow.owner, list(flow.tasks.values())
+    whose = f"of {mention(owner.id, owner.name)} " if owner.id else ""
+    how = "is done" if flow.state is State.DONE else f"did not succeed ({flow.count} tasks done)"
+    # What went wrong matters most, and then the results that no other task has taken up.
+    shown = [task for task in tasks if task.state in (State.FAILED, State.INTERRUPTED)]
+    shown += [task for task in tasks if task.state == State.DONE and _is_final(flow, task)]
+    shown, hidden = shown[:SHOWN_TASKS], len(shown) - SHOWN_TASKS
+    lines = [
+        f"Flow {flow.id} {whose}{how}. Tell the chat the outcome now. Goal: {typed(flow.row.goal)}",
+        *(_line(task, RESULTS_CHARS // len(shown)) for task in shown),
+    ]
+    if hidden > 0:
+        lines.append(f"{hidden} more results: /nekro tasks {flow.id}")
+    if paths := [path for task in tasks for path in task.files]:
+        more = f" and {len(paths) - SHOWN_FILES} more" * (len(paths) > SHOWN_FILES)
+        listed = typed(", ".join(path[:200] for path in paths[:SHOWN_FILES])) + more
+        lines.append(f"Files{' (in a workspace that this chat has left)' * moved}: {listed}")
+    return "\n".join(lines)
+
+
+def _is_final(flow: Flow, task: Task) -> bool:
+    return not any(other.state == State.DONE for other in flow.dependants(task))
+
+
+def _line(task: Task, room: int) -> str:
+    verb = "gave" if task.state == State.DONE else task.state
+    return typed(f"Task {task.name} {verb}: {shorten(task.error or task.result, room) or '-'}")

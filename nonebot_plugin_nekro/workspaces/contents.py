@@ -1,0 +1,141 @@
+"""A workspace's files, for people and for other workspaces. Paths start inside shared/."""
+
+import asyncio
+import json
+import shutil
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from ..config import Config
+from ..storage import DataFolder
+from ..text import storable
+from . import files
+from .files import Entry, Names
+from .folders import names_of
+from .service import Workspaces
+from .workspace import Refused, Workspace, plain_name
+
+
+class Contents:
+    def __init__(self, config: Config, data: DataFolder, workspaces: Workspaces) -> None:
+        self._config = config
+        self._data = data
+        self._workspaces = workspaces
+
+    async def listing(self, space: Workspace, folder: str = "") -> list[Entry]:
+        """The ordinary files at any depth. Links are left out."""
+        return await asyncio.to_thread(files.listing, space.shared, names_of(folder))
+
+    async def read(self, space: Workspace, path: str) -> bytes:
+        limit = int(self._config.settings.sandbox_file_mb * 2**20)
+        with _explained():
+            data = await asyncio.to_thread(_read, space.shared, _file(path), limit + 1)
+        if len(data) > limit:
+            raise Refused("The file is over NEKRO_SANDBOX_FILE_MB.", "文件超过了单个文件的上限。")
+        return data
+
+    async def write(self, space: Workspace, path: str, data: bytes) -> None:
+        self._workspaces.require_open(space)
+        names, quota = _file(path), self._workspaces.quota(space.key, "disk")
+        used = sum(entry.size for entry in await self.listing(space) if entry.names != names)
+        if used + len(data) > quota * 2**20:
+            raise Refused(f"The workspace may hold {quota} MB.", f"工作区容量上限为 {quota} MB。")
+        with _explained():
+            await asyncio.to_thread(files.write, space.shared, names, data)
+
+    async def remove(self, space: Workspace, path: str) -> None:
+        """A file or a whole folder."""
+        self._workspaces.require_open(space)
+        with _explained():
+            await asyncio.to_thread(files.remove, space.shared, _file(path), self._data.scratch)
+
+    async def granted(self, target: Workspace, source_name: str) -> list[Entry]:
+        """The files that `target` may copy from that workspace."""
+        source = self._source(target, source_name)
+        return [each for each in await self.listing(source) if _covers(source, target, each.names)]
+
+    async def fetch(self, target: Workspace, source_name: str, path: str) -> str:
+        """Copy a granted file into a folder named for its source, and return the copy's path."""
+        source, names = self._source(target, source_name), _file(path)
+        if not _covers(source, target, names):
+            raise _not_granted()
+        folder = source.root.name if source.private else source.name
+        copy = "/".join(("from", folder, *names))
+        await self.write(target, copy, await self.read(source, path))
+        return copy
+
+    async def export(self, space: Workspace) -> Path:
+        """A zip of its files and settings, without secrets. It replaces the last one."""
+        about = {
+            "name": space.name,
+            "chats": self._workspaces.chats(space),
+            "instructions": space.instructions,
+            "variables": space.variables,
+            "secrets": sorted(space.secrets),
+            "quotas": space.quotas,
+        }
+        target = space.root / "export.zip"
+        text = self._config.redact(json.dumps(about, ensure_ascii=False, indent=2))
+        await asyncio.to_thread(_pack, space.shared, text, target)
+        return target
+
+    def _source(self, target: Workspace, name: str) -> Workspace:
+        for source in self._workspaces.granted_to(target.key):
+            if source.name in (name, plain_name(name)):
+                return source
+        raise _not_granted()
+
+
+def _not_granted() -> Refused:
+    return Refused("That is not granted to this workspace.", "本工作区没有获得该授权。")
+
+
+def _covers(source: Workspace, target: Workspace, names: Names) -> bool:
+    allowed = (tuple(filter(None, path.split("/"))) for path in source.grants.get(target.key, ()))
+    return any(names[: len(prefix)] == prefix for prefix in allowed)
+
+
+def _file(path: str) -> Names:
+    if not (names := names_of(path)):
+        raise Refused("Name a file.", "请指定文件。")
+    return names
+
+
+def _read(root: Path, names: Names, size: int) -> bytes:
+    with files.open_file(root, names) as file:
+        return file.read(size)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise Refused("There is no such file.", "没有这个文件。") from None
+    except (OSError, ValueError) as error:
+        why = getattr(error, "strerror", None) or error
+        raise Refused(
+            f"That path cannot be used ({why}). Links are not followed.",
+            f"无法使用该路径（{why}）；不会跟随链接。",
+        ) from None
+
+
+def _pack(shared: Path, about: str, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("workspace.json", about)
+        for entry in files.listing(shared):
+            try:
+                source = files.open_file(shared, entry.names)
+            except OSError:
+                continue  # A script removed or swapped it just now.
+            # A backslash would be a separator for whoever unpacks it on Windows.
+            info = zipfile.ZipInfo("shared/" + storable(entry.path).replace("\\", "_"))
+            # The format knows only these years.
+            moment = datetime.fromtimestamp(min(max(entry.modified, 4e8), 4e9))
+            info.date_time, info.compress_type = moment.timetuple()[:6], zipfile.ZIP_DEFLATED
+            with source, archive.open(info, "w", force_zip64=True) as packed:
+                shutil.copyfileobj(source, packed)

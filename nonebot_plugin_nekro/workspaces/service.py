@@ -1,0 +1,291 @@
+"""All workspaces and bindings: written to the database at once, and read from memory."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, Literal
+
+from ..chat.uploads import Uploads
+from ..config import GLOBAL, Config, Settings
+from ..storage import DataFolder
+from ..storage.models.chats import KEY_LENGTH, ChatRow
+from ..storage.models.workspaces import BindingRow, WorkspaceRow
+from . import files
+from .folders import Folders, names_of
+from .workspace import (
+    MIN_SECRET_CHARS,
+    NAMED,
+    QUOTAS,
+    Refused,
+    Workspace,
+    checked_instructions,
+    checked_name,
+    plain_name,
+    with_value,
+)
+
+MAX_NAMED = 500
+MAX_QUOTA = 10**12
+_STORED = ("archived", "instructions", "variables", "secrets", "mcp", "quotas", "grants")
+
+
+class Workspaces:
+    """Whoever calls a method that changes something has checked that the asker may."""
+
+    def __init__(self, config: Config, data: DataFolder, uploads: Uploads) -> None:
+        self.watchers: list[Callable[[Workspace], None]] = []
+        """Told when a workspace was edited, woke up or fell idle."""
+        self.closers: list[Callable[[Workspace, bool], Awaitable[None]]] = []
+        """End what goes on in a workspace. With True it is deleted, not only archived."""
+        self._config = config
+        self._data = data
+        self._uploads = uploads
+        self._stored: dict[str, Workspace] = {}
+        self._bound: dict[str, str] = {}
+        self._chats: dict[str, list[str]] = {}
+        self._used: dict[str, float] = {}
+        self._changing = asyncio.Lock()
+
+    async def load(self) -> None:
+        for row in await WorkspaceRow.all():
+            values = {name: getattr(row, name) for name in _STORED}
+            self._keep(Workspace(row.key, self.get(row.key).root, **values))
+        for binding in await BindingRow.all().order_by("chat_key"):
+            self._move(binding.chat_key, binding.workspace)
+
+    # Looking.
+
+    def get(self, key: str) -> Workspace:
+        return self._stored.get(key) or Workspace(key, self._data.folder("workspaces", key))
+
+    def key_of(self, chat_key: str) -> str:
+        return self._bound.get(chat_key, chat_key)
+
+    def of(self, chat_key: str) -> Workspace:
+        return self.get(self.key_of(chat_key))
+
+    def folders(self, chat_key: str, space: Workspace | None = None) -> Folders:
+        return Folders((space or self.of(chat_key)).shared, self._uploads.folder(chat_key))
+
+    def stored(self) -> list[Workspace]:
+        """The named ones, then the chats' own for which something is set."""
+        return sorted(self._stored.values(), key=lambda space: (space.private, space.key))
+
+    async def find(self, name: str) -> Workspace:
+        """By its name, or a chat's own by the chat's key."""
+        if space := self._stored.get(NAMED + plain_name(name).removeprefix(NAMED)):
+            return space
+        if name in self._stored or (name.isprintable() and await _is_chat(name)):
+            return self.get(name)
+        raise Refused("There is no workspace of that name.", "没有这个名称的工作区。")
+
+    def chats(self, space: Workspace) -> list[str]:
+        if space.private:
+            return [] if space.key in self._bound else [space.key]
+        return list(self._chats.get(space.key, ()))
+
+    def companions(self, chat_key: str) -> list[str]:
+        """The chat, and then those with which it shares memory and knowledge."""
+        others = self._chats.get(self.key_of(chat_key), ())
+        return [chat_key, *(key for key in others if key != chat_key)]
+
+    def state(self, space: Workspace) -> Literal["active", "idle", "archived"]:
+        return "archived" if space.archived else "active" if space.key in self._used else "idle"
+
+    def quota(self, key: str, name: str) -> int:
+        if (space := self._stored.get(key)) and name in space.quotas:
+            return space.quotas[name]
+        if name == "disk":
+            return int(self._config.of(key).sandbox_disk_mb) or 1
+        settings = self._config.settings
+        return settings.workspace_tasks if name == "tasks" else settings.workspace_daily_tokens
+
+    def settings(self, chat_key: str, space: Workspace | None = None) -> Settings:
+        """The chat's, with the workspace's disk quota."""
+        settings, disk = self._config.of(chat_key), (space or self.of(chat_key)).quotas.get("disk")
+        return settings.model_copy(update={"sandbox_disk_mb": disk}) if disk else settings
+
+    def secrets(self, space: Workspace) -> dict[str, str]:
+        """For MCP servers, the proxy and admins' tasks. Never show them."""
+        common = self._config.of(space.key if space.private else GLOBAL).workspace_secrets
+        return {name: value.get_secret_value() for name, value in common.items()} | space.secrets
+
+    # Binding.
+
+    async def create(self, name: str) -> Workspace:
+        """The workspace of this name, new if need be."""
+        key = NAMED + checked_name(name)
+        async with self._changing:
+            if key not in self._stored:
+                if sum(not space.private for space in self._stored.values()) >= MAX_NAMED:
+                    raise Refused(f"The limit is {MAX_NAMED}.", f"工作区上限为 {MAX_NAMED} 个。")
+                await WorkspaceRow.create(key=key)
+                self._keep(self.get(key))
+            return self._stored[key]
+
+    async def bind(self, chat_key: str, name: str) -> Workspace:
+        space = await self.create(name)
+        async with self._changing:
+            self.require_open(self._current(space))
+            if not await BindingRow.filter(chat_key=chat_key).update(workspace=space.key):
+                await BindingRow.create(chat_key=chat_key, workspace=space.key)
+            self._move(chat_key, space.key)
+        self.touch(space.key)
+        return space
+
+    async def unbind(self, chat_key: str) -> Workspace:
+        """Returns the workspace that it left."""
+        async with self._changing:
+            if (space := self.of(chat_key)).private:
+                raise Refused("The chat is not bound to a workspace.", "该会话未绑定工作区。")
+            await BindingRow.filter(chat_key=chat_key).delete()
+            self._move(chat_key, None)
+        return space
+
+    # Editing.
+
+    async def set_instructions(self, space: Workspace, text: str) -> None:
+        await self._edit(space, "instructions", lambda _: checked_instructions(text))
+
+    async def set_variable(self, space: Workspace, name: str, value: str | None) -> None:
+        await self._edit(space, "variables", lambda old: with_value(old, name, value))
+
+    async def set_secret(self, space: Workspace, name: str, value: str | None) -> None:
+        if value is not None and len(value.strip()) < MIN_SECRET_CHARS:
+            raise Refused(
+                f"A secret needs {MIN_SECRET_CHARS} characters, or it cannot be kept out of text.",
+                f"密钥至少需要 {MIN_SECRET_CHARS} 个字符，否则无法在文本中隐藏。",
+            )
+        await self._edit(space, "secrets", lambda old: with_value(old, name, value))
+
+    async def set_mcp(self, space: Workspace, text: str) -> None:
+        """Unchecked. People's edits go through `WorkspacesPart.save_mcp`."""
+        await self._edit(space, "mcp", lambda _: text)
+
+    async def set_quota(self, space: Workspace, name: str, value: int | None) -> None:
+        """None goes back to the setting. 0 tokens is no limit."""
+        if name not in QUOTAS or not (value is None or (name != "tokens") <= value <= MAX_QUOTA):
+            raise Refused(
+                "The quotas are disk (MB, from 1), tasks (from 1) and tokens (0 for no limit).",
+                "配额有 disk（MB，至少 1）、tasks（至少 1）和 tokens（0 为不限）。",
+            )
+        await self._edit(
+            space,
+            "quotas",
+            lambda old: {k: v for k, v in (old | {name: value}).items() if v is not None},
+        )
+
+    async def grant(self, source: Workspace, target: Workspace, path: str = "") -> None:
+        """Let `target` copy a file or folder of `source`, or with no path all of its files."""
+        path = "/".join(names_of(path))
+        await self._edit(
+            source,
+            "grants",
+            lambda old: old | {target.key: sorted({*old.get(target.key, ()), path})},
+        )
+
+    async def revoke(self, source: Workspace, target: Workspace) -> None:
+        await self._edit(
+            source, "grants", lambda old: {k: v for k, v in old.items() if k != target.key}
+        )
+
+    def granted_to(self, key: str) -> list[Workspace]:
+        return [each for each in self._stored.values() if key in each.grants and not each.archived]
+
+    # Lifecycle.
+
+    def touch(self, key: str) -> None:
+        """It is in use."""
+        woke = key not in self._used
+        self._used[key] = time.monotonic()
+        if woke:
+            self._tell(key)
+
+    async def rest(self, busy: Callable[[str], bool]) -> None:
+        """Let those fall idle that have not been used for a while."""
+        before = time.monotonic() - self._config.settings.workspace_idle_minutes * 60
+        for key in [key for key, used in self._used.items() if used < before and not busy(key)]:
+            del self._used[key]
+            self._tell(key)
+
+    def require_open(self, space: Workspace) -> None:
+        if space.archived:
+            raise Refused(
+                f"The workspace {space.name} is archived. Restore it first.",
+                f"工作区 {space.name} 已归档，请先恢复。",
+            )
+
+    async def archive(self, space: Workspace) -> None:
+        """Unbind its chats, cancel its tasks and stop its servers. All that it holds stays."""
+        if space.private:
+            raise Refused("Only a named workspace can be archived.", "只能归档命名的工作区。")
+        await self._close(space, deleted=False)
+
+    async def restore(self, space: Workspace) -> None:
+        await self._edit(space, "archived", lambda _: False)
+
+    async def delete(self, space: Workspace) -> None:
+        """With its files, secrets and flows. The chats' history and memories are theirs."""
+        await self._close(space, deleted=True)
+        # Or a new workspace of the same name would inherit them.
+        for source in [each for each in self._stored.values() if space.key in each.grants]:
+            await self.revoke(source, space)
+        with suppress(FileNotFoundError):
+            root = space.root
+            await asyncio.to_thread(files.remove, root.parent, (root.name,), self._data.scratch)
+        async with self._changing:
+            await WorkspaceRow.filter(key=space.key).delete()
+            self._stored.pop(space.key, None)
+            self._config.restore("workspace_secrets", _scope(space))
+        self._tell(space.key)
+
+    async def _close(self, space: Workspace, *, deleted: bool) -> None:
+        if not space.private:
+            await self._edit(space, "archived", lambda _: True)
+            for chat_key in self.chats(space):
+                await self.unbind(chat_key)
+        for closer in self.closers:
+            await closer(space, deleted)
+        self._used.pop(space.key, None)
+
+    async def _edit(self, space: Workspace, name: str, change: Callable[[Any], Any]) -> None:
+        async with self._changing:
+            current = self._current(space)
+            values = {name: change(getattr(current, name))}
+            if not await WorkspaceRow.filter(key=space.key).update(**values):
+                await WorkspaceRow.create(key=space.key, **values)
+            for each in (current, space):
+                setattr(each, name, values[name])
+            self._keep(current)
+        self._tell(space.key)
+
+    def _current(self, space: Workspace) -> Workspace:
+        if not space.private and space.key not in self._stored:
+            raise Refused("That workspace was deleted.", "该工作区已被删除。")
+        return self._stored.get(space.key, space)
+
+    def _keep(self, space: Workspace) -> None:
+        self._stored[space.key] = space
+        if space.secrets:
+            # The configuration redacts whatever secrets it holds, in every message and log.
+            self._config.override("workspace_secrets", space.secrets, _scope(space))
+
+    def _move(self, chat_key: str, key: str | None) -> None:
+        if old := self._bound.pop(chat_key, None):
+            self._chats[old].remove(chat_key)
+        if key:
+            self._bound[chat_key] = key
+            self._chats.setdefault(key, []).append(chat_key)
+
+    def _tell(self, key: str) -> None:
+        for watcher in self.watchers:
+            watcher(self.get(key))
+
+
+def _scope(space: Workspace) -> str:
+    return f"workspace:{space.key}"
+
+
+async def _is_chat(key: str) -> bool:
+    return len(key) <= KEY_LENGTH and await ChatRow.exists(key=key)

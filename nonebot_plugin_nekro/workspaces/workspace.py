@@ -1,0 +1,103 @@
+"""One workspace as it is held in memory, and the checks on what is set in it."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..errors import MethodError
+from ..text import Phrase, storable
+
+NAMED = "@"
+"""Begins the key of a named workspace. A chat's own has the chat's key."""
+QUOTAS = ("disk", "tasks", "tokens")
+"""MB in shared/, tasks at once, and tokens a day."""
+MAX_INSTRUCTION_CHARS = 3000
+MAX_VALUES = 50
+MAX_VALUE_CHARS = 8000
+# Shorter ones are not redacted, since that would mangle ordinary words.
+MIN_SECRET_CHARS = 8
+
+_RESERVED = re.compile(r"PATH|HOME|TZ|(PYTHON|LD_).*|.*_PROXY", re.IGNORECASE)
+
+
+class Refused(MethodError):
+    """A refusal that people read too, so it comes in both languages."""
+
+    def __init__(self, en: str, zh: str) -> None:
+        super().__init__(en)
+        self.phrase = Phrase(en, zh)
+
+
+@dataclass(eq=False)
+class Workspace:
+    """Change it through `Workspaces`."""
+
+    key: str
+    root: Path
+    """On the host. Scripts see only `shared`."""
+    archived: bool = False
+    instructions: str = ""
+    variables: dict[str, str] = field(default_factory=dict)
+    secrets: dict[str, str] = field(default_factory=dict, repr=False)
+    mcp: str = field(default="", repr=False)
+    """Its own servers, as `{"mcpServers": ...}`."""
+    quotas: dict[str, int] = field(default_factory=dict)
+    """Those that differ from the settings."""
+    grants: dict[str, list[str]] = field(default_factory=dict)
+    """The paths that another workspace may copy, by its key. An empty path is all of shared/."""
+
+    @property
+    def private(self) -> bool:
+        return not self.key.startswith(NAMED)
+
+    @property
+    def name(self) -> str:
+        return self.key.removeprefix(NAMED)
+
+    @property
+    def shared(self) -> Path:
+        return self.root / "shared"
+
+
+def plain_name(typed: str) -> str:
+    """Capitals, full-width letters and quotes make no other name."""
+    return unicodedata.normalize("NFKC", typed).strip().strip("\"'“”「」").casefold()
+
+
+def checked_name(typed: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,39}", name := plain_name(typed)):
+        raise Refused(
+            "A name is 1 to 40 letters, digits, dots, dashes or underscores, without spaces.",
+            "名称须为 1 到 40 个文字、数字、点、短横线或下划线，不能含空格。",
+        )
+    return name
+
+
+def checked_instructions(text: str) -> str:
+    if len(text := storable(text).replace("\r\n", "\n").strip()) > MAX_INSTRUCTION_CHARS:
+        raise Refused(
+            f"Instructions may have {MAX_INSTRUCTION_CHARS} characters.",
+            f"指令最多 {MAX_INSTRUCTION_CHARS} 字。",
+        )
+    return text
+
+
+def with_value(values: dict[str, str], name: str, value: str | None) -> dict[str, str]:
+    """Variables or secrets with one set, or with None removed."""
+    if value is None:
+        if name not in values:
+            raise Refused("Nothing of that name is set.", "没有设置过这个名称。")
+        return {key: old for key, old in values.items() if key != name}
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name) or _RESERVED.fullmatch(name):
+        raise Refused(
+            "Use a name such as API_TOKEN, and none that the sandbox needs, such as PATH.",
+            "名称须形如 API_TOKEN，且不能是 PATH 等沙盒保留的名称。",
+        )
+    changed = values | {name: storable(value.strip())}
+    if len(changed) > MAX_VALUES or len(value) > MAX_VALUE_CHARS:
+        raise Refused(
+            f"There is room for {MAX_VALUES} values of {MAX_VALUE_CHARS} characters.",
+            f"最多 {MAX_VALUES} 项，每项最多 {MAX_VALUE_CHARS} 个字符。",
+        )
+    return changed
