@@ -30,6 +30,7 @@ class WorkspacesPart(Part):
         self._serving: set[str] = set()
         self._jobs = Jobs()
         self.service.watchers.append(self._apply_servers)
+        app.memory.service.sharing = self.service.companions
         app.ledger.pool = self._token_pool
         app.inbox.subscribe(self._hear)
 

@@ -19,7 +19,8 @@ WORDS = {"取消": "cancel", "日志": "log", "运行": "run", "定时": "schedu
 USAGE = Phrase(
     "/nekro tasks NUMBER, log NUMBER TASK, cancel NUMBER [TASK], run NAME [TEXT], "
     "schedule NAME CRON, forget NAME",
-    "/nekro 任务 编号、日志 编号 任务名、取消 编号 [任务名]、运行 名称 [参数]、定时 名称 CRON、删除 名称",
+    "/nekro 任务 编号、日志 编号 任务名、取消 编号 [任务名]、"
+    "运行 名称 [参数]、定时 名称 CRON、删除 名称",
 )
 NONE = Phrase("There are no flows here.", "这里没有任务流。")
 NOT_YOURS = Phrase("That flow is not yours.", "这不是你的任务流。")

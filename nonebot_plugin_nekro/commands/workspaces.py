@@ -25,7 +25,8 @@ USAGE = Phrase(
     "revoke NAME, archive NAME, restore NAME, delete NAME\n"
     "Secrets, MCP servers and export: the console, or `nekro workspace`.",
     "/nekro 工作区 [文件]\n主人可用：列表、绑定 名称、解绑、指令 内容|清除、变量 名称 [值]、"
-    "配额 disk|tasks|tokens 数值|默认、授权 名称 [路径]、撤销 名称、归档 名称、恢复 名称、删除 名称\n"
+    "配额 disk|tasks|tokens 数值|默认、授权 名称 [路径]、撤销 名称、"
+    "归档 名称、恢复 名称、删除 名称\n"
     "密钥、MCP 服务器和导出请使用控制台或 `nekro workspace`。",
 )
 

@@ -40,7 +40,7 @@ class Ledger:
         return row.requests if row else 0
 
     def check(self, chat_key: str) -> None:
-        """Raise `OverBudget` if the bot, the chat or its workspace has spent its tokens for today."""
+        """Raise `OverBudget` if the bot, the chat or its workspace has spent today's tokens."""
         settings = self._config.of(chat_key)
         for key, who, limit, setting in (
             (None, "The bot", settings.daily_tokens, "NEKRO_DAILY_TOKENS"),

@@ -23,6 +23,4 @@ async def authority_today(config: Config, chat: Chat, asker: Sender) -> Sender:
 
 def may_undo(asker: Sender, user_id: str | None, role: Role) -> bool:
     """Whoever asked for it may, and so may an admin, unless the asker ranks higher."""
-    return (user_id == asker.id and bool(user_id or role >= asker.role)) or role >= max(
-        Role.ADMIN, asker.role
-    )
+    return bool(user_id and user_id == asker.id) or role >= max(Role.ADMIN, asker.role)

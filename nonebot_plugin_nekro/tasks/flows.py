@@ -6,6 +6,7 @@ So after a crash a task that is stored as running may have begun, and one that i
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..config import Config
@@ -141,7 +142,9 @@ class Flows:
         """The whole flow, or one task and so those after it. It returns when they have stopped."""
         if name is not None and name not in flow.tasks:
             raise Refused("The flow has no such task.", "该任务流中没有这个任务。")
-        chosen = [t for t in flow.tasks.values() if t.state in UNFINISHED and name in (None, t.name)]
+        chosen = [
+            t for t in flow.tasks.values() if t.state in UNFINISHED and name in (None, t.name)
+        ]
         if not chosen:
             raise Refused("That has already ended.", "它已经结束了。")
         stopping = [self._running[task.id] for task in chosen if task.id in self._running]
@@ -156,8 +159,10 @@ class Flows:
             state=State.CANCELLED.value, ended=int(time.time())
         )
         await self._settle(flow)
-        for running in stopping:
-            await running.over.wait()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(2 * ENDING_SECONDS):
+                for running in stopping:
+                    await running.over.wait()
 
     async def clear(self, space: Workspace, erase: bool) -> None:
         """Cancel a workspace's flows, and perhaps erase their records."""
@@ -276,10 +281,10 @@ class Flows:
             del self._open[flow.id], self._reports[flow.id]
 
     async def _erase(self, **where: str | int) -> None:
-        for flow_id, report in list(self._reports.items()):
+        await asyncio.sleep(0)  # A job cancelled before its first step would not tidy up.
+        for flow_id, report in self._reports.items():
             row = self._open[flow_id].row
             if all(getattr(row, name) == value for name, value in where.items()):
-                await asyncio.sleep(0)  # A job cancelled before its first step would not tidy up.
                 report.cancel()
         await records.erase(**where)
 

@@ -44,7 +44,7 @@ class Reports:
     async def tell(self, flow: Flow) -> None:
         """Returns when the turn is over, so that one which a crash cuts short is held again."""
         chat = await self._chats.open(flow.row.chat_key)
-        while (outcome := await self._wake(chat, flow)) is None:
+        while (outcome := await self._wake(chat, flow)) is None:  # noqa: ASYNC110
             await asyncio.sleep(RETRY_SECONDS)
         if outcome in (*FAILURES, Outcome.REFUSED):
             state, goal = flow.state.phrase, " ".join(flow.row.goal.split())[:100]

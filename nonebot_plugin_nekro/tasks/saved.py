@@ -24,7 +24,9 @@ NOTICE_SECONDS = 6 * 3600
 
 
 class SavedFlows:
-    def __init__(self, flows: Flows, workspaces: Workspaces, timers: Timers, outbox: Outbox) -> None:
+    def __init__(
+        self, flows: Flows, workspaces: Workspaces, timers: Timers, outbox: Outbox
+    ) -> None:
         self._flows = flows
         self._workspaces = workspaces
         self._timers = timers
@@ -116,7 +118,8 @@ class SavedFlows:
 
     async def _own(self, workspace: str, name: str, sender: Sender) -> SavedFlowRow:
         row = await self.get(workspace, name)
-        if not may_undo(owner_of(row), sender.id, sender.role):
+        author = owner_of(row)
+        if sender != author and not may_undo(author, sender.id, sender.role):
             raise Refused("That saved flow is someone else's.", "这个任务流是别人保存的。")
         return row
 

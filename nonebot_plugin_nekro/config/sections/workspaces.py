@@ -42,4 +42,4 @@ class WorkspaceSettings(Section):
             'Secrets that every workspace has besides its own, as `{"NAME": "value"}`.',
             '所有工作区共有的密钥，格式为 `{"NAME": "value"}`。',
         ),
-    ] = {}  # noqa: RUF012
+    ] = {}
