@@ -114,6 +114,58 @@ CREATE TABLE IF NOT EXISTS "nekro_setting" (
     "value" TEXT NOT NULL,
     CONSTRAINT "uid_nekro_setti_scope_23c2cc" UNIQUE ("scope", "name")
 );
+CREATE TABLE IF NOT EXISTS "nekro_flow" (
+    "id" INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL,
+    "chat_key" VARCHAR(255) NOT NULL,
+    "workspace" VARCHAR(255) NOT NULL,
+    "goal" TEXT NOT NULL,
+    "argument" TEXT NOT NULL,
+    "owner_id" TEXT NOT NULL,
+    "owner_name" TEXT NOT NULL,
+    "owner_role" SMALLINT NOT NULL,
+    "by_plugin" INT NOT NULL,
+    "created" BIGINT NOT NULL,
+    "closed" INT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS "idx_nekro_flow_chat_ke_df0d16" ON "nekro_flow" ("chat_key");
+CREATE INDEX IF NOT EXISTS "idx_nekro_flow_workspa_80f77e" ON "nekro_flow" ("workspace");
+CREATE INDEX IF NOT EXISTS "idx_nekro_flow_closed_031d5f" ON "nekro_flow" ("closed");
+CREATE TABLE IF NOT EXISTS "nekro_saved_flow" (
+    "id" INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL,
+    "workspace" VARCHAR(255) NOT NULL,
+    "name" TEXT NOT NULL,
+    "goal" TEXT NOT NULL,
+    "tasks" TEXT NOT NULL,
+    "chat_key" VARCHAR(255) NOT NULL,
+    "owner_id" TEXT NOT NULL,
+    "owner_name" TEXT NOT NULL,
+    "owner_role" SMALLINT NOT NULL,
+    "by_plugin" INT NOT NULL
+);
+CREATE TABLE IF NOT EXISTS "nekro_task_log" (
+    "id" BIGINT NOT NULL PRIMARY KEY,
+    "text" TEXT NOT NULL,
+    "progress" TEXT NOT NULL
+) /* Apart from its task, because it changes often and is written behind. */;
+CREATE TABLE IF NOT EXISTS "nekro_task" (
+    "id" INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL,
+    "flow" BIGINT NOT NULL,
+    "name" TEXT NOT NULL,
+    "kind" VARCHAR(32) NOT NULL,
+    "spec" TEXT NOT NULL,
+    "after" TEXT NOT NULL,
+    "minutes" REAL NOT NULL,
+    "retries" SMALLINT NOT NULL,
+    "state" VARCHAR(16) NOT NULL,
+    "attempts" SMALLINT NOT NULL,
+    "started" BIGINT NOT NULL,
+    "ended" BIGINT NOT NULL,
+    "result" TEXT NOT NULL,
+    "error" TEXT NOT NULL,
+    "files" TEXT NOT NULL,
+    "kept" TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS "idx_nekro_task_flow_4fd456" ON "nekro_task" ("flow");
 CREATE TABLE IF NOT EXISTS "nekro_timer" (
     "id" INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL,
     "chat_key" VARCHAR(255) NOT NULL,
@@ -156,6 +208,20 @@ CREATE TABLE IF NOT EXISTS "nekro_usage" (
     "estimated_tokens" BIGINT NOT NULL
 ) /* One day's use of one endpoint by one chat. */;
 CREATE INDEX IF NOT EXISTS "idx_nekro_usage_day_51ab61" ON "nekro_usage" ("day");
+CREATE TABLE IF NOT EXISTS "nekro_binding" (
+    "chat_key" VARCHAR(255) NOT NULL PRIMARY KEY,
+    "workspace" VARCHAR(255) NOT NULL
+);
+CREATE TABLE IF NOT EXISTS "nekro_workspace" (
+    "key" VARCHAR(255) NOT NULL PRIMARY KEY,
+    "archived" INT NOT NULL,
+    "instructions" TEXT NOT NULL,
+    "variables" TEXT NOT NULL,
+    "secrets" TEXT NOT NULL,
+    "mcp" TEXT NOT NULL,
+    "quotas" TEXT NOT NULL,
+    "grants" TEXT NOT NULL
+) /* A chat's own workspace has a row only once something is set for it. */;
 CREATE TABLE IF NOT EXISTS "aerich" (
     "id" INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL,
     "version" VARCHAR(255) NOT NULL,
@@ -171,54 +237,71 @@ async def downgrade(db: BaseDBAsyncClient) -> str:
 
 
 MODELS_STATE = (
-    "eJztXW1v4zYS/iuCv3QPyC0SJ5vkDocDnL29NkVeik16KLBYCLTE2LxIpEpSybq9/e9H6l"
-    "0yZVOKJSsKv3QbcUaWH46HzwxnqD8nGD5S8v7jEvDP5Hnyd+vPCQY+FP9TGTmwJiAIsuvy"
-    "bw7mXi5pO0IyEpszToHDxcgD8BgUl1zIHIoCjggWV3HoefIicYQgwov8UojR7yG0OVlAvo"
-    "RUDHz5Ki4j7MJvkKV/Bo/2A4KeW3raR7iSHx4N2HwVRBfFw9N/R6Ly8+a2Q7zQxwXxYMWX"
-    "BGfy4nnk1QXEkAIO3cJXkE+YfN/0Uvy04gKnIcwe080vuPABhB4vfOW5nV+b2PbN7b199+"
-    "neticNQHIIlgAjzFmEgA++2R7EC74Uf04/fPgef1CORCwmP/E/s88ff5p9fiek/iI/koh5"
-    "iqfwJhmaxmPfo5sADuLbRNAXLEP+uwb2PfzG13BORXcDdHohRzq3sAzWSUdAb8D1/tNv9/"
-    "LOPmO/e0U4313PfouQ9lfJyNXtzY+peAH+j1e3FxHqOcoBRU8Cm3WgLwjxIMBqwy5oVTCf"
-    "C7WuQM+u9Iv7xe3tVQn3i8sqsL9eX3z6/O4omgQhhHh0+fLmvoI2cBwSYq5p1gVpY9mNLX"
-    "uJGCd0ZT9Q4ivMGy0uMVdbd1WzAj6Kp6QL8A+7ct8L+QR//dt0enx8Nj08Pj3/cHJ29uH8"
-    "8FzIRo+7PnS26Sdx+aM07tIcqKydoydoA4W9b4K/pGaw18de0paHx8JiKi/MgfP4DKhrr4"
-    "2QKamTXR/yp371CsBgEWEpv7d84JjLXUPGxICa6BUGt3M9PxbunO59mUhWaSdsDYf+XIgJ"
-    "mfL15Gls5E6+1hJE5Daz9Vh+N0a+X4LYo4ep54zF+dIl6UWd/pbZ18jVCz/m+DfSyNRznf"
-    "58+kgM3hDIfRDIgsNv4E7KWiOAvQd38ii+WKO8SiI/Qnd9dKoB79FpLbpyqAwuR6o8yiZP"
-    "nWoYP93aT8sAErqNQ5+Smgl9WmIPxVelDd12Scl4bR2vnUDWIE9b0RgBzH1zEko8Bdh3Pv"
-    "C8WqeS6ozGnxxPz04zDyL/2OQz7q5nV1frToIn9qlhtamoMdfG5upCDpDH1oH+mYkHrwJd"
-    "kK5gfUMw7AzsfzyE2JFIWvMQeRxh9t5FDv/nviahmsZ2XYgb7s/kSmZ7psH2DAm5Q1SrWT"
-    "1vKKiMMBo5nmrQhuNpLWuQQxW/G1KspGYbA5JcqdUiliRCB4PxG9sR+ChiGog5Al5N9Udp"
-    "/GB7DUgmr7U1MLlfQktOgXCYPzArAIw9E+oeWMDyyAJhi1ALYGv2y6XFySPE761b7K3E6B"
-    "KwpUUeLAicpYWY9QgD/n5SmeLd3/0F9SmqH9aL9x6SX8/Qtx6mRydnJ+fHpyfZryi7sunH"
-    "s31TwWSnOsxOuWgBmYKJ18Oba4yurupoeq6D7/S8HmA5VtmrMXVUPUQ6Yk2KoGnEawpKJt"
-    "f6ConNvxDjyPOgq+Y1peHttMZNxfVYzU/kWQwJcmHJHWxJJ6w5hNjKbiMoCHatZznI5X8c"
-    "wrglolxBKiwPiP93wSoeQdx6Bmyd2nTzES/gN8PY3x/QitFPJe4r2e0f1zYGhTId5dqhiH"
-    "S8ZuCvqZo5aDcHT4gh3mIfr6xn0G+H/gPCiC1bwF9RNPi3w18s3o0CM9BzDV1Pm6dHhzpB"
-    "2WF9THa4lgSViSDFrsjGHGimY8z51cUJxAl9iGua34qjGlFCIq0XJMwsuXsZU3BgBV4oM5"
-    "JBKPg45iSi6dH8r1P/JooKQv9FTLkIEKJttWjXxSFBlFqQRPzrS9KZppq6v2rq0hRqx1sl"
-    "rREmQbsppkl/INoFS6mCQVizyHSPvbvjR3fQ9TQdQtt/UToH0mGvY60sqSmKm5oaUxL9Ju"
-    "n3NfQJXdU1JKZj26m3H8nqEe9bDAVLFrMQU+hnwCwPAoqhK4hzklBfZ93aWk2bGlk4/68g"
-    "ZaZ5cch0exCbG/v2Tabb6FXXcxge2A8PLDj0BqZc1hpdprabyDzBrEmfS0VlBED3bt8BBI"
-    "/Nu7hKWiOAvQ/7TjBrYt8VlREA3bd9y391+2Iy2T1H8B5iQ4ngkR8QygF2GnfDlTX7i+eP"
-    "u/IQu+uJKxWgNeg2KumZhqMGDUcmETXpv6whZC1KSgpKBvqXQN+w7CHVMEUPLQ9DCANIhe"
-    "0K650rMksbD6OoqnbUezfOTN+QUt93JKRO7Yl8ZYkDzTS4zSIVvWz4zEqORZLF4c9L5Cwt"
-    "YMX3sShkXFF7rqfS9nA/kwMfZg48sa2ms1BS62qpGOtsmB0Ic3ziG+Gf5mio7gx8GIRn5v"
-    "oIq5lONrSd4kRODUh5PX5zR3xIMBQ8hfhRcSwJpD0QavnAhbL/P7qZbPeXYurN/7Y3UZff"
-    "FtyyiKFotvNvjhHY0zECZnHtZ3FNrb0BzAUVg/LQPfydPCNT7eGzoe0ePu5osKMDN7V8fD"
-    "34Sv8b31/eec0TpyVZ8qPtQfRDvBLXvOfYNJ9SXb+Saxi3oue8zSLZ4yLZEOeijsFZs7gi"
-    "c/INgC4pGaT1kH4CXqhbv5LJjgLcPkpXhkH9foGUEQzU5K8wqEH/YuHdMz9dKqeutqr3Cb"
-    "sttRrQCTanJxq+4PSk1hXIoS28jRI/0C1KzoWNb3hVvuEOci6QqAkM88HtvoHFwl1EhVnT"
-    "bvR4Jh+3z3yc6bjufJtrr2vcoPDd1Sq3le8qC4jr+G6XBcR7XNSGsiTdIx9S9YKUDW1fjm"
-    "TFJ90fUTU5R9MTOihX2s3xFRQtFpDaLQqyK5qmOqN1dQZ8gpjb8pE1g7Wywihsve8+JIeq"
-    "TndSop2KjqAEpm+U/0iIlgbKqaix5hY4cyi7uwBVVbpv6mAq6ZkOpgYdTKDx+XBgzGfD7f"
-    "6FSQFYeQQoSLgy0itIm+OeSu9mIOqioJqVrqhg1rt2b8MgjXrKqyoG9daot3lJaFV3NP12"
-    "bRujB5JCCmlNNXM6crA9gSQkO88flSuOzTFj+46qTUpp7ymlwfX2j9XW19J4TUy7oDJCy9"
-    "59PJJ05QpurHt8TUXDHGJjXjfcm7XGrxTXDEFyYRN8NA4+4sIpu82rTdZURxN89N2/LXD0"
-    "oHzWVvOgVDdz0W4ufOSJpQaKZ1EtlBsPM6homhloNwN1dZ/qxGld3ecb5ieUhErjVQKYC7"
-    "9tAIeRN/pVMm514igbOtiaOQqlqFbqKDq53gWrH5gVMpi2qEPsBkRAZ81XG/rem6kOsJTJ"
-    "JJ60Ek/Dep3gHt/yvvP3CZqUXj8pvdQpacaTRfFRQNx3TEmh+NqMN+TPRS3DnV/CnU00b6"
-    "J5MxcRmMCR75NuNQ9VVTMHLcuDGUe+RKjVNKi0zUy8tvNsZ5AiZzlRHO4WDxxsiGlBLjKY"
-    "Tpq30kbTWRfnE6SsYQFqQWUUrLyHwEf+phognIiPEN2jQ73gfVP0vh6+E8yhKqr8+e72po"
-    "7cZSoVlGXdrfU/S2ZBXyHaG8CVYGyOMKvBpASHML6g0V2iG+z9vILv/wfPSL3R"
+    "eJztXW1v2zgS/iuEv7QH5IrESZPc4XBA0u3uZpEmRZO9W2CxEGiJtnWRSJWk4ub2+t+PlK"
+    "1XUzap2LIs80tTizOy/HA0fGY4JP8cYPREybsPU8i/kNng7+DPAYYhEv+ptByBAYyi7Lr8"
+    "zOEoyCUdV0gmYiPGKXS5aBnDgCFxyUPMpX7EfYLFVRwHgbxIXCHo40l+Kcb+1xg5nEwQny"
+    "IqGn7/Q1z2sYe+IZZ+jJ6csY8Cr/S0T+hFfnnS4PCXKLkoHp7+mIjK7xs5LgniEBfEoxc+"
+    "JTiTF88jr04QRhRy5BV+gnzCxe9NL82fVlzgNEbZY3r5BQ+NYRzwwk8eOfm1gePc3T86Dx"
+    "8fHWdgAJJLsATYx5wlCITwmxMgPOFT8XH4/v33+RflSMzF5Df+6+rLh5+vvrwVUn+RX0lE"
+    "P8278G7RNJy3fU9uAjmc3yaBvmAZ8u8S2I/oG1/CORXdDNDphRzp3MIyWAdbAnoFro8ff3"
+    "uUdw4Z+xoU4Xz76eq3BOnwZdFye3/3UypegP/D7f11gnqOckT9Z4HNMtDXhAQIYrVhF7Qq"
+    "mI+E2rZAz660i/v1/f1tCffrmyqwv366/vjl7UnSCULI58nlm7vHCtrQdUmMuaZZF6StZR"
+    "tb9tRnnNAXZ0xJqDBvf3KDudq6q5oV8P15l2wD/ONtue+JfIK//m04PD29GB6fnl++P7u4"
+    "eH95fClkk8ddbrpY9Urc/CSNu9QHKmvn/jNyoMLeV8FfUrPY62Mvacv4qTCYygsj6D7NIP"
+    "WcpRYyJHWyy03hMKxegRhOEizl75YPPOdynxBjokFN9AqN67leOBfeOt37fSBZpbNgazgO"
+    "R0JMyJSvL57G8b3BH7UE0ffMbH0uvxkj3y1BbNHD1HPGYn/pkvSiTnvD7D5y9cLLPH9HjE"
+    "w912nPp/fE4C2B3AWBLDh8A3dS1uoB7C24kyfxw4zyKgv5Hrrrk3MNeE/Oa9GVTWVwua/K"
+    "o6zy1KmG9dON/bQMIJFnHPqU1Gzo0xB7JH4qNXTbJSXrtXW89gIygzxtRaMHMLfNSSgJFG"
+    "A/hDAIap1KqtMbf3I6vDjPPIj8sMpnPHy6ur1ddhJ8YZ8aVpuKWnM1NlcPcegHbBnoX5h4"
+    "8CrQBekK1ncEo62B/Y9xjF2JJBjFfsB9zN55vsv/uatOqKaxPQ9hw/mZXMlOzxhMz5CYu0"
+    "Q1mtXzhoJKD6OR06EGbTgd1rIG2VTxuzHFSmq2MiDJlRoNYotEaGcwPrAZgQ8ipkGY+zCo"
+    "qf4otR+trwHJ5LWmBgaPUwRkFwiH+YaBCDI2I9Q7AhAEZOJjQCiAGFx9vgGcPCH8Dtzj4E"
+    "W0TiGbAjIGCLpT4DPwhCL+blDp4s3f/RX1KaoX69VzD4u3p+tTD8OTs4uzy9Pzs+wtyq6s"
+    "ennWTyrY7NQWs1OeP0FMwcTr4c01eldXdTK81MF3eFkPsGyrzNXYOqoWIh0xJiXQGPGagp"
+    "LNte4hsfnBZ9wPAuSpeU2peT2t8VJxPVbzM5mJJkEugJzBlnQCjBDCILuNoCDYAzPZyOU/"
+    "LmEciChXkAoQQPF/D77MW3wOZpAtU5vtfMUr+E035vc7NGK0U4m7J7P9/ZrGoEimozwnFp"
+    "FOYAb+kqrtg2Z98OwznzeYxyvrWfSboT/2sc+mDeCvKFr8m+EvBm+jwAy2XEPX0uTpybFO"
+    "UHZcH5MdLyVBZSJIMSuyMgea6Vhz3rs4gbhxiHDN4rdiq0aUsJDWCxKugJy9nFNwCKIglh"
+    "nJKBZ8HHOS0PSk/5epv4migtD/LrpcBAjJtFoy6+KSKEktSCL+x2vSmbaaur1q6lIXasdb"
+    "Ja0eJkG3U0yTviDaBUupgkVYs8h0h2t3+49up+tptght+0XpHEqHvYy1sqSmKG5ramxJ9E"
+    "HS708oJPSlbkFi2raeeoeJrB7xvsdIsGTRC3MKPYMMBAhSjDxBnBcJ9WXWra1luqiRxaP/"
+    "CFJmFy92mW53YnJj177Jrjba63oOywPb4YEFh25gymWt3mVqtxOZLzAzWedSUekB0K3bd4"
+    "Tgk/kqrpJWD2Bvw74XmJnYd0WlB0C3bd/yr+66mEx2xxF84LOuRPB+GBHKIXaNV8OVNduL"
+    "50+35SE2tyauVIBmsNqopGcXHBksOLKJqEH7ZQ0xa1BSUlCy0L8GesOyh1TDFj003Awhjh"
+    "AVtiusd6TILK3cjKKquqW1d/3M9HUp9f1AYurW7shXljjSTIM7LFHRy4ZfgcW2SLI4fDb1"
+    "3SmAYH4fQBHjitpzPZWmm/vZHHg3c+AL2zLthZLatoaKvvaGnYGw2yceCP+0W0Ntz8C7QX"
+    "iuvNDHaqaTNa2nOIlTg1Jej988kBARjARPIWFSHEsiaQ+EghB6SK7/T24ml/tLMfXkf9Ob"
+    "qMtvC25ZxFA0m/m32wjsaBsBO7i2M7im1m4Ac0HFotx1D/8g98hUe/isab2Hn69ocJINN7"
+    "V8fD34Sv87v7+885InTkuy5Fc7nVgPsSeuecexad6lun4l17BuRc9520GyxUHSEOeijsVZ"
+    "s7gic/IGQJeULNJ6SD/DINatX8lkewFuG6Ur3aB+nxFlBEM1+Ss0atC/ufDmmZ8ulVNXW9"
+    "X7hM2WWnVoB5vzMw1fcH5W6wpk0xreRkkY6RYl58LWN+yVb3hAnAskagLDvHG9b2Bz4W1E"
+    "hdmi3eTxbD5ul/k4u+J669NcOx3jOoXvpka5tXxXWUBcx3e3WUC8w0GtK0PSjwGZqcejtG"
+    "X9YDQOFmI7Yak24WgXhO64EGb7w9SM0CcWQdVSgnqcS0oWaC2gJwQqNrJUhmGpaC+oQNtr"
+    "iyCdZFuEaWBdFO9BeUvbaJMZrplwVqJdFLfW3Rhvg9WKZQWLeWPMmxw+V9bsU+niJlbcjV"
+    "6culnllSvuSnp2xZ3Bijt7TsPuqssDwozXluZKWzPzJZa9n1bejZzHA3xGXn3io9R8tD4V"
+    "L8VtDuSAcyDdDc4PI1vfkXOiesSlbRakHZw5ZE+6O6xksnaP1K4nn/vmdm36yKaPDgNzmz"
+    "6y6SMbWDcNrB8FRbklNfVthcajtUG1JDtOQPQK3AZXEaQcjCkJgc8ZkMpHYIRcGDMkT3UU"
+    "Yz6eIAbImCOcHAfpMzCjPpcfR2gq7EGxuceGbtrBsL775bediOs7vU9wb+YmI0omFDFFGF"
+    "RX/JyJW7T3qPhZ+v/6kUF/WLBZ1sP0xmmGXR//VMNuttR0OszmW9sZA+1xD1kC63Sokb86"
+    "Hdamr2TT0ubhrmaONRW1KdasTk9EN4pdwJToZbJ2D/Bsr0Afx1y1n+yPAYF1GwXmOhUgx1"
+    "JpD9/wFZj9cP/r9e1H8PnLxw83Dzf3dyUHOm8s5zu+fLy6XTqFXny9CuTVebuCWm927t1E"
+    "xo5x8ZtNRqNMoYfD0eZPH4KcozDixuZa1LP2WrZXalwuV1DqDZgtBwdyy0lD1DMVi3kzzC"
+    "li8lcsga4MyXJhmygzDskQpURBfJVAZ7IWZ2Ocx36gfchQJmsDjPzEcNW2IUr0UtHDDm47"
+    "kgz3Q0RrsuFp09H6dLgUtfnwPudi92/ldd+K38QDTCaIOg3Owapo9qk0qO1Y4xlh7shH1q"
+    "VkJYVe2HrbzMylRFG0pUQ7FbX81xjl/y7olwbKqai15ial9kgeqgmp6oCxVXWIJT1bh2iw"
+    "jBUmxN+EnuQavTDxbU9sRvAlIFBBwpXhX0H6sCPApaXWxGBtQ1nBjncNWMUcQIPSkqqKRb"
+    "0x6k3WN1R1e5O7bzr51JEUUkxrDpFKW47WJ5CE5NbzR+WDntIznmzBu00p7QFr205KqXNH"
+    "qvfV1pfSeCamXVDpoWVvPh5ZHIYsuLHuhF5Fw07rZatRY+4Ss52pCyrWWjWs1UMc+rq7XO"
+    "TCNvhossIrjLigiE8IKzzDqnFvSbU3wUfbG5sJHAMkn7VRPyjVbV8064vQD8RQg8SzqAbK"
+    "lWfIVzRtDzTrgbrjdtSJ07rjdg6Yn1ASK41XCWAufNgAdiNv9Ktk3OrEUdZ0tDZzFEtRrd"
+    "TR4B4j4MGXNwzInRMWJ4Mj7EVEQAdGLyuOGzdT7WApk008aSWeRB+bhDoL8f4daXByrLPa"
+    "5Lh+tcmxPax2Nym91ClpxpNF8V5A3HZMSZH42Uy1imqV2y5qWe78Gu5so3kbzdu+SMCE7h"
+    "R5zfqhqmr7oGF5MON+KBFq1A0qbdsT+j3Rjbj2WoBce7huofFobWw7mgtrRbdbWVjTDdLe"
+    "oQO4N0jZ7Tb+u0G+G07i32l3qd1EqXm9oyh1vsY2pUmq6g0DZIZBpgumkAEIKJkBggOZ0h"
+    "LXGAmF1xDdJDcVZYiDMaHAV2TINnTPVzgrQz9lXdQrXBSk7tR/Vu66sGoNQ1HNLmEwWMLg"
+    "y++Mk1kE3f1Jqyq2XsA4t/MMqS+B0J1fKsnbtQ3ZvjjIpUiVIVNvfZdLWwizmXo30nztF5"
+    "L2bTd+27/GhENdK82FrZFmhzVRiLVf81z4sAHsRjhyhajvTgfLgcii4WhFCAJzkc7s/nEo"
+    "W38MT84uzi5Pz8+yXFp2ZVUKbf1E+DOizHDRbEHF5h/0JmvlO2WA8EK8h+ieHOsVHKyqOF"
+    "guOSCYI9VM+C8P93d1E1KZSgVlOUyA/wFZubWHaK8AV4KxmktVaZMEhzAuT79Ib7Dz0x2+"
+    "/x94SpJx"
 )
