@@ -6,12 +6,12 @@ FROM $BASE_IMAGE
 
 # A mirror's address without /debian, such as https://mirrors.example.com
 ARG APT_MIRROR
-RUN if ! dpkg -s fonts-wqy-microhei tzdata >/dev/null 2>&1; then \
+RUN if ! dpkg -s fonts-wqy-microhei libstdc++6 tzdata >/dev/null 2>&1; then \
         if [ -n "$APT_MIRROR" ]; then \
             sed -i "s|http://deb.debian.org|$APT_MIRROR|" /etc/apt/sources.list.d/*; \
         fi \
         && apt-get update \
-        && apt-get install -y --no-install-recommends fonts-wqy-microhei tzdata \
+        && apt-get install -y --no-install-recommends fonts-wqy-microhei libstdc++6 tzdata \
         && rm -rf /var/lib/apt/lists/*; \
     fi
 
@@ -22,6 +22,7 @@ RUN python3 -m pip install --no-cache-dir --disable-pip-version-check --only-bin
         pillow numpy pandas matplotlib openpyxl python-docx pypdf httpx \
     && python3 -m compileall -qq -x 'site-packages|/tests?/|lib2to3' \
         "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
+    && PYTHONPATH=/opt/nekro/kit python3 -c "import pandas" \
     && mkdir -p /app/shared /app/uploads /opt/nekro/packages
 
 USER 65021:65021
