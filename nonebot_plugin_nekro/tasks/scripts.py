@@ -73,6 +73,8 @@ class ScriptKind:
                 call,
                 variables,
                 work.settings,
+                environment=work.workspace.variables | work.secrets,
+                stream=stream.take,
             )
             result = await self._sandbox.run(run)
         finally:
