@@ -1,0 +1,138 @@
+import json
+from pathlib import Path
+
+from nonebot_plugin_nekro.llm.usage import Usage
+from tests.mcp.servers import SAMPLE, alive, document
+from tests.support.scenes import ADMIN, OWNER, until
+from tests.tasks.scenes import Steps, add, step
+
+LOOK = "import os\nprint('sees', sorted(os.listdir('shared')))"
+
+
+async def test_binding_shares_files_at_once_and_unbinding_loses_nothing(agent):
+    one, two = agent.chat("one"), agent.chat("two")
+    await one.run("open('shared/own', 'w').close()")
+    await one.say("/nekro workspace bind team", ADMIN)
+    assert one.replies == ["Only the bot's owner may do that."]
+
+    await two.say("/nekro workspace bind team", OWNER)
+    await two.run("open('shared/common', 'w').close()")
+    await one.say("/nekro workspace bind Ｔeam", OWNER)
+
+    assert "team, with 1 other chats and 1 files" in one.replies[-1]
+    assert "sees ['common']" in await one.run(LOOK)
+    await one.say("/nekro 工作区 解绑", OWNER)
+    assert "sees ['own']" in await one.run(LOOK)
+
+
+async def test_bound_chats_recall_each_other_until_they_part(agent):
+    one, two = agent.chat("one"), agent.chat("two")
+    await one.say("The picnic is at Zanzibar pier")
+    await agent.app.memory.service.sync()
+    agent.model.otherwise("pass")
+    recalled = []
+    for command in ("", "bind team", "unbind"):
+        for chat in (one, two):
+            await chat.say(f"/nekro workspace {command}", OWNER)
+        await two.say("@bot where is the picnic?")
+        recalled.append("Zanzibar" in agent.model.prompts[-1])
+
+    assert recalled == [False, True, False]
+
+
+async def test_what_is_set_outlasts_a_restart_and_secrets_stay_hidden(start, database):
+    agent = await start(**database)
+    for command in (
+        "bind 团队",
+        "instructions Write in verse.",
+        "variable CITY=Oslo",
+        "quota tasks 1",
+    ):
+        await agent.chat().say(f"/nekro workspace {command}", OWNER)
+    await agent.app.workspaces.set_secret(
+        await agent.app.workspaces.find("团队"), "KEY", "s3cr3t-key\n"
+    )
+
+    agent = await start(**database)
+    group = agent.chat()
+    await group.run("send_msg_text(_ck, 's3cr3t-key')")
+    await group.say("/nekro workspace")
+
+    assert (
+        'Write in verse.\nVariables, in os.environ of flows: CITY="Oslo"' in agent.model.prompts[0]
+    )
+    assert group.replies[0] == "[secret]"
+    assert "团队: active, 1 chats" in group.replies[1] and "1 tasks at once" in group.replies[1]
+
+
+async def test_wrong_commands_are_explained(agent, group):
+    for command, answer in {
+        "bind": "/nekro workspace [files]",
+        "bind ../up": "A name is",
+        "bind two words": "A name is",
+        "unbind": "not bound",
+        "quota tasks 0": "The quotas are",
+        "quota disk lots": "whole number",
+        "variable PATH /x": "none that the sandbox needs",
+        "archive nowhere": "no workspace of that name",
+    }.items():
+        await group.say(f"/nekro workspace {command}", OWNER)
+        assert answer in group.replies[-1]
+    assert agent.app.workspaces.stored() == []
+
+
+async def test_bound_chats_share_one_token_quota(agent):
+    one, two, apart = agent.chat("one"), agent.chat("two"), agent.chat("apart")
+    for chat in (one, two):
+        space = await agent.app.workspaces.bind(chat.key, "team")
+    await agent.app.workspaces.set_quota(space, "tokens", 100)
+    agent.app.ledger.charge(one.key, "default", Usage(100))
+    agent.model.otherwise("pass")
+
+    outcomes = [await chat.outcome(await chat.say("@bot hi")) for chat in (two, apart)]
+
+    assert outcomes == ["over_budget", "silent"]
+
+
+async def test_its_servers_get_its_secrets_serve_its_chats_and_stop_when_idle(start):
+    agent = await start(workspace_idle_minutes=1e-9)
+    inside, outside, spaces = agent.chat("in"), agent.chat("out"), agent.app.workspaces
+    space = await spaces.bind(inside.key, "team")
+    await spaces.set_secret(space, "KEY", "s3cr3t-key")
+    await agent.app.spaces.save_mcp(space, document(own=SAMPLE | {"env": {"TOKEN": "${KEY}"}}))
+    await agent.app.mcp.service.settle(60)
+
+    await inside.run("send_msg_text(_ck, str(own__pid()))")
+    assert "own__pid" in await outside.run("own__pid()")
+    pid = int("".join(filter(str.isdigit, inside.replies[0])))
+    assert b"TOKEN=s3cr3t-key" in Path(f"/proc/{pid}/environ").read_bytes()
+    assert "s3cr3t-key" not in json.dumps(agent.model.requests)
+
+    await spaces.rest(agent.app.tasks.flows.is_busy)
+    await until(lambda: not alive(pid))
+    await inside.say("@bot wake up")
+    assert [server.name for server in agent.app.mcp.service.status(inside.key)] == ["own"]
+
+
+async def test_archiving_keeps_everything_and_deleting_nothing(start):
+    agent = await start(Steps().plugin)
+    group, spaces, contents = agent.chat(), agent.app.workspaces, agent.app.spaces.contents
+    space = await spaces.bind(group.key, "team")
+    await contents.write(space, "a.txt", b"kept")
+    await spaces.set_secret(space, "KEY", "s3cr3t-key")
+    await spaces.grant(spaces.get(group.key), space)
+    flow = await add(agent, group, {"a": step("a", held=True)})
+
+    for command in ("archive team", "bind team"):
+        await group.say(f"/nekro workspace {command}", OWNER)
+    assert "is archived" in group.replies[-1] and flow.state == "cancelled"
+    assert spaces.of(group.key).private
+    for command in ("restore team", "bind team", "delete team", "files"):
+        await group.say(f"/nekro workspace {command}", OWNER)
+    assert "a.txt (4 B)" in group.replies[-1]
+
+    for command in ("delete team confirm", "bind team"):
+        await group.say(f"/nekro workspace {command}", OWNER)
+    fresh = spaces.of(group.key)
+    assert not fresh.root.exists() and not fresh.secrets and not spaces.granted_to(fresh.key)
+    assert await agent.app.tasks.flows.recent() == []
