@@ -33,7 +33,7 @@ def _long_enough(key: SecretStr) -> SecretStr:
 
 
 class BilibiliSettings(Section):
-    """Bilibili Live"""
+    """Bilibili Live / B 站直播"""
 
     bilibili_room: Annotated[
         int,

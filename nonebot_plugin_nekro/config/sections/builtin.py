@@ -15,7 +15,7 @@ SearchSite = Annotated[WebAddress, AfterValidator(_site)]
 
 
 class BuiltinSettings(Section):
-    """Built-in plugins"""
+    """Built-in plugins / 内置插件"""
 
     max_timers: Annotated[
         Count,

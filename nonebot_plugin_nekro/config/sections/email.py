@@ -42,7 +42,7 @@ def _server(protocol: str) -> AfterValidator:
 
 
 class EmailSettings(Section):
-    """Email"""
+    """Email / 邮件"""
 
     email_address: Annotated[
         str,

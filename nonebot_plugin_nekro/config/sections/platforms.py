@@ -23,7 +23,7 @@ Token = Annotated[SecretStr, AfterValidator(_token)]
 
 
 class PlatformSettings(Section):
-    """Platforms"""
+    """Platforms / 平台"""
 
     public_url: Annotated[
         WebAddress,

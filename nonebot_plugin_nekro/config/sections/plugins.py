@@ -6,7 +6,7 @@ from ..fields import About, Count, Section, Words
 
 
 class PluginSettings(Section):
-    """Plugins"""
+    """Plugins / 插件"""
 
     plugin_dirs: Annotated[
         Words,

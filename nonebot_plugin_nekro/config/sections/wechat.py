@@ -14,7 +14,7 @@ def _socket_address(value: str) -> str:
 
 
 class WeChatSettings(Section):
-    """WeChat and WeCom"""
+    """WeChat and WeCom / 微信与企业微信"""
 
     wechat_enabled: Annotated[
         bool,
