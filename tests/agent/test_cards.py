@@ -70,7 +70,7 @@ def test_exports_and_plain_files_read_back():
         (b'{"name": "A", "description": []}', "description"),
         (b'{"name": "A"}', "no character"),
         (b"[" * 100_000, "card|JSON"),
-        ('{"name": "小雪"}'.encode("gbk"), "UTF-8"),
+        ('{"name": "你好"}'.encode("gbk"), "UTF-8"),
         (json.dumps({"description": "x" * 20_001}).encode(), "Shorten"),
     ],
     ids=range(8),
