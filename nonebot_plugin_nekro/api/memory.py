@@ -48,7 +48,7 @@ async def remember(
     draft = Draft(text, kind, subject, speaker, importance=importance)
     row = await services().memory.service.remember(chat.key, draft)
     assert row  # It has no source that could have been taken back.
-    return row.id
+    return int(row.id)
 
 
 async def forget(chat_key: str, memory_id: int) -> bool:

@@ -115,7 +115,7 @@ class Distiller:
             if until >= last:
                 state.finished_at = started
             await state.save()
-            return state.number
+            return until
 
     async def _next_rows(self, chat: Chat, after: int) -> tuple[list[MessageRow], int]:
         """Those worth a model's time, and the number up to which they were chosen."""

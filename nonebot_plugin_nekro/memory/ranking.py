@@ -106,7 +106,7 @@ def score(question: Question, talk: Sequence[Line], notes: Sequence[Line]) -> di
     found = {}
     for line, value in zip([*talk, *notes], scores, strict=True):
         value += best * MEANING * question.meaning.get(line.id, 0)
-        if any(start <= line.time < end for start, end in question.periods):
+        if question.periods and any(start <= line.time < end for start, end in question.periods):
             value = (value + 1) * IN_PERIOD
         if value:
             found[line.id] = value * _worth(question, line)
@@ -120,7 +120,10 @@ def _counts(question: Question, line: Line) -> Counts:
 
 
 def _match(question: Question, counts: Counts) -> float:
-    return sum(question.weights[term] * count / (count + 1) for term, count in counts.items())
+    total, weights = 0.0, question.weights
+    for term, count in counts.items():
+        total += weights[term] * count / (count + 1)
+    return total
 
 
 def _worth(question: Question, line: Line) -> float:

@@ -18,9 +18,10 @@ from .ranking import BLOCK, Line, Question
 MAX_QUERY_CHARS = 2000
 MAX_TERMS = 300
 SEEDS = 40
-SAMPLED_POSTINGS = 12_000
-LEAST_POSTINGS = 15_000
-POSTINGS_PER_ENTRY = 0.1
+MAX_BLOCKS = 60
+SAMPLED_POSTINGS = 6000
+LEAST_POSTINGS = 5000
+POSTINGS_PER_ENTRY = 0.05
 
 NAME_WEIGHT = 0.7
 RELATED_WEIGHT = 0.5
@@ -55,7 +56,7 @@ class Search:
         if not self._entries:
             return []
         query, wanted = self._query, self._wanted_terms()
-        sample = min(1000, SAMPLED_POSTINGS // (len(wanted) or 1))
+        sample = max(100, SAMPLED_POSTINGS // max(len(wanted), 12))
         frequencies = {term: count for term in wanted if (count := self._frequency(term, sample))}
         weights = {term: wanted[term] * self._rarity(count) for term, count in frequencies.items()}
         meaning = {each: value for each, value in meaning.items() if self._covers(each)}
@@ -69,7 +70,7 @@ class Search:
             meaning=meaning,
         )
         talk, notes = self._apart([*seeds, *meaning])
-        blocks = {seed // BLOCK + step for seed in talk for step in (-1, 0, 1)}
+        blocks = {block for seed in talk for block in _stretch(seed)}
         talk = [block * BLOCK + at for block in blocks for at in range(BLOCK)]
         scores = ranking.score(question, self._lines(talk), self._lines(notes))
         # Of equals, the newer.
@@ -129,11 +130,15 @@ class Search:
             match = f"({_any(used)}) AND ({_any(self._query.people)})"
             for each in scores.keys() & self._postings(match, LEAST_POSTINGS):
                 scores[each] *= ranking.FIRST_PERSON_NAMED
-        seeds = [
-            seed
-            for ids in self._apart(scores)
-            for seed in heapq.nlargest(count, ids, key=scores.__getitem__)
-        ]
+        talk, seeds = (
+            heapq.nlargest(count, i, key=scores.__getitem__) for i in self._apart(scores)
+        )
+        reached: set[int] = set()
+        for seed in talk:
+            seeds.append(seed)
+            reached |= _stretch(seed)
+            if len(reached) >= MAX_BLOCKS * count / SEEDS:
+                break
         for first, last in self._period_ranges():
             within = (each for each in scores if first <= each <= last)
             seeds += heapq.nlargest(count // 4, within, key=scores.__getitem__) or [first, last]
@@ -172,8 +177,12 @@ class Search:
             "terms"
         )
         source = "entries WHERE id IN (SELECT value FROM json_each(?))"
-        rows = self._catalog.rows(columns, source, json.dumps(list(filter(self._covers, ids))))
+        rows = self._catalog.rows(columns, source, json.dumps([*filter(self._covers, ids)]))
         return sorted(map(Line._make, rows))
+
+
+def _stretch(entry_id: int) -> set[int]:
+    return {entry_id // BLOCK + step for step in (-1, 0, 1)}
 
 
 def _any(terms: Iterable[str]) -> str:

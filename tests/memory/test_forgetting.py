@@ -1,0 +1,106 @@
+import asyncio
+import json
+import time
+
+from nonebot_plugin_nekro.chat.events import Kind, Quote
+from nonebot_plugin_nekro.storage.models.chats import MessageRow
+from nonebot_plugin_nekro.storage.models.memory import MemoryRow
+from nonebot_plugin_nekro.storage.models.turns import TurnRow
+from tests.memory.scenes import distil, lesson, opened, recalled
+from tests.support.scenes import ALICE, BOB, HeldAnswer, saying, until
+
+
+async def everything_stored(agent):
+    await agent.app.writer.flush()
+    index = agent.app.memory.service.index
+    rows = [await table.all().values() for table in (MessageRow, MemoryRow, TurnRow)]
+    rows.append(await index.worker(index.catalog.rows, "terms, text", "entries"))
+    rows.append(await index.worker(index.catalog.rows, "part", "names"))
+    return json.dumps(rows).lower()
+
+
+async def test_forget_me_erases_messages_answers_quotes_files_memories_and_traces(start, database):
+    agent = await start(**database)
+    group = agent.chat()
+    agent.model.will_write(saying("No peanuts for you, Alice"))
+    file = group.attachment("peanut.txt", b"x")
+    told = await group.say("@bot I am allergic to peanuts", attachments=[file])
+    await group.say("and I keep bees", BOB, quote=Quote(told.message_id))
+    await distil(agent, group, lesson("Allergic to peanuts", ALICE, 1), lesson("Bees", BOB, 3))
+    await group.say("/nekro memory")
+    assert "Allergic to peanuts" in group.replies[-1]
+    assert "Bees" not in group.replies[-1]
+
+    await group.say("/nekro forget me")
+
+    assert group.replies[-1] == "Erased: 1 message(s) of yours and 1 memory item(s)."
+    stored = await everything_stored(agent)
+    assert "peanut" not in stored
+    assert "alice" not in stored
+    assert "peanut" not in (await opened(agent, group)).history.text()
+    assert not list(agent.app.uploads.folder(group.key).iterdir())
+    assert len(await recalled(agent, group, "bees")) == 2
+
+
+async def test_forget_me_keeps_to_its_chat_unless_told_everywhere(agent, group):
+    other = agent.chat("other")
+    await other.say("I keep bees")
+
+    await group.say("/nekro 忘记 我")
+    assert await recalled(agent, other, "bees")
+    await group.say("/nekro forget me everywhere")
+    assert not await recalled(agent, other, "bees")
+
+
+async def test_what_a_model_is_still_distilling_does_not_come_back(agent, group, model):
+    await group.say("I am allergic to peanuts")
+    model.will(held := HeldAnswer(json.dumps([lesson("Allergic to peanuts", ALICE, 1)])))
+    run = asyncio.create_task(agent.app.memory.service.distiller.run(await opened(agent, group)))
+    await until(held.asked.is_set)
+
+    await group.say("/nekro forget me")
+    held.release.set()
+    await run
+
+    assert "peanut" not in await everything_stored(agent)
+
+
+async def test_a_recalled_message_takes_its_memory_along(agent, group):
+    await group.say("I live in Paris")
+    await distil(agent, group, lesson("Lives in Paris", ALICE, 1))
+    moved = await group.say("I moved to Oslo")
+    await distil(agent, group, lesson("Lives in Oslo", ALICE, 2, replaces=["m1"]))
+
+    await group.say("recalled a message", kind=Kind.NOTICE, recalls=moved.message_id)
+
+    assert await recalled(agent, group, "Oslo") == []
+    assert any("Lives in Paris" in each for each in await recalled(agent, group, "Paris"))
+
+
+async def test_the_agent_remembers_and_forgets_for_the_right_person(agent, group, model):
+    model.will_write('remember("Keeps bees", "1001")', 'forget("m1")', "pass", 'forget("m1")')
+    await group.say("@bot remember that I keep bees")
+
+    await group.say("@bot forget that", BOB)
+    assert "Only whoever said it" in model.prompts[-1]
+    assert any('(1001): "Keeps bees"' in each for each in await recalled(agent, group, "bees"))
+
+    await group.say("@bot forget my bees")
+    assert await recalled(agent, group, "bees") == []
+
+
+async def test_old_messages_and_blank_rows_expire(start, database):
+    agent = await start(**database, message_retention_days=30)
+    group = agent.chat()
+    for text in ("ancient walrus", "blank", "recent walrus", "newest"):
+        await group.say(text)
+    await agent.app.memory.service.sync()
+    now = int(time.time())
+    await MessageRow.filter(number=1).update(stored_at=now - 31 * 86400)
+    await MessageRow.filter(number=2).update(stored_at=now - 8 * 86400, hidden=True)
+
+    await agent.app.memory.service.expire()
+
+    assert sorted(row.number for row in await MessageRow.all()) == [3, 4]
+    assert "ancient" not in await everything_stored(agent)
+    assert "ancient" not in (await opened(agent, group)).history.text()

@@ -1,0 +1,128 @@
+import asyncio
+import time
+from pathlib import Path
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+
+from tests.memory.scenes import briefing, recalled
+
+MEANINGS = [("dog", "puppy"), ("car", "vehicle")]
+
+
+class Provider:
+    """The model named `second` has its axes the other way round."""
+
+    def __init__(self):
+        self.state = "well"
+        self.bodies = []
+
+    async def embed(self, request):
+        self.bodies.append(body := await request.json())
+        if self.state == "hangs":
+            await asyncio.Event().wait()
+        if self.state == "fails" or any("forbidden" in text for text in body["input"]):
+            return web.Response(status=400)
+        axes = MEANINGS[::-1] if body["model"] == "second" else MEANINGS
+        vectors = [[sum(w in text for w in axis) for axis in axes] for text in body["input"]]
+        data = [{"embedding": [*vector, int(not any(vector))]} for vector in vectors]
+        return web.json_response({"data": data, "usage": {"total_tokens": 7}})
+
+    async def rerank(self, request):
+        scores = enumerate("puppy" in text for text in (await request.json())["documents"])
+        return web.json_response(
+            {"results": [{"index": i, "relevance_score": s} for i, s in scores]}
+        )
+
+
+@pytest.fixture
+async def provider():
+    provider, app = Provider(), web.Application()
+    app.router.add_post("/embeddings", provider.embed)
+    app.router.add_post("/rerank", provider.rerank)
+    async with TestServer(app) as server:
+        provider.settings = {
+            "embedding_model": "first",
+            "embedding_base_url": str(server.make_url("")),
+        }
+        yield provider
+
+
+async def filled(start, **settings):
+    agent = await start(**settings)
+    texts = ["we adopted a small puppy", "some forbidden words written", "we sold the old car"]
+    for age, text in zip((30_000, 20_000, 10_000), texts, strict=True):
+        await agent.chat().say(text, time=time.time() - age)
+    await agent.app.memory.service.sync()
+    await agent.app.memory.service.index.vectors.sync()
+    return agent, agent.chat()
+
+
+async def points(agent):
+    def count(client):
+        return sum(client.count(each.name).count for each in client.get_collections().collections)
+
+    return await agent.app.memory.service.index.vectors._qdrant.run(count)
+
+
+async def test_meaning_is_found_in_its_own_chat_charged_and_erased(start, provider):
+    agent, group = await filled(start, **provider.settings)
+    await agent.chat("other").say("nothing worth telling today")
+
+    assert "puppy" in (await recalled(agent, group, "dog"))[0]
+    assert await recalled(agent, agent.chat("other"), "dog") == []
+    assert agent.app.ledger.today(group.key).total == 7
+    assert "dimensions" not in provider.bodies[0]
+
+    await group.say("/nekro forget me everywhere")
+    await agent.app.memory.service.index.vectors.sync()
+    assert await points(agent) == 0
+
+
+async def test_another_model_of_the_same_size_is_embedded_anew(start, provider):
+    agent, group = await filled(start, **provider.settings)
+    agent.app.config.override("embedding_model", "second")
+
+    assert "puppy" in (await recalled(agent, group, "adopted"))[0]
+    assert not any("car" in each for each in await recalled(agent, group, "dog"))
+    await agent.app.memory.service.index.vectors.sync()
+    assert "puppy" in (await recalled(agent, group, "dog"))[0]
+
+
+@pytest.mark.parametrize("state", ["fails", "hangs"])
+async def test_keywords_serve_while_the_embedder_is_down(start, provider, state):
+    agent, group = await filled(start, **provider.settings)
+    provider.state = state
+
+    assert "puppy" in await briefing(agent, group, "what was adopted?")
+    assert (await agent.app.memory.service.status()).problems
+
+
+async def test_only_the_latest_messages_keep_a_vector(start, provider):
+    agent, group = await filled(start, **provider.settings, embedded_messages=1)
+
+    assert await points(agent) == 1
+    assert "car" in (await recalled(agent, group, "vehicle"))[0]
+    assert "puppy" in (await recalled(agent, group, "adopted"))[0]
+
+
+async def test_a_reranker_decides_a_close_call(start, provider):
+    agent, group = await filled(start, embedding_base_url=provider.settings["embedding_base_url"])
+    assert "car" in (await recalled(agent, group, "small or old"))[0]
+
+    agent.app.config.override("rerank_model", "any")
+
+    assert "puppy" in (await recalled(agent, group, "small or old"))[0]
+
+
+async def test_a_local_model_finds_by_meaning(start, tmp_path):
+    # Downloaded once for all runs.
+    (kept := Path.home() / ".cache/nonebot2/nonebot_plugin_nekro/models").mkdir(
+        parents=True, exist_ok=True
+    )
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/models").symlink_to(kept)
+    agent, group = await filled(start, embedding_model="local:Xenova/all-MiniLM-L6-v2")
+
+    assert "puppy" in (await recalled(agent, group, "dog"))[0]
