@@ -61,7 +61,7 @@ async def test_history_keeps_to_its_budget_and_prompts_share_a_prefix(start):
     for n in range(60):
         await group.say(f"@bot remark number {n} about the weather")
 
-    logs = [log(request).partition("\n\n# Now")[0] for request in agent.model.requests]
+    logs = [log(request).partition("\n\n# ")[0] for request in agent.model.requests]
     extended = [later.startswith(earlier) for earlier, later in pairwise(logs)]
     assert len({request["messages"][0]["content"] for request in agent.model.requests}) == 1
     assert max(map(estimate_tokens, logs)) <= 1000

@@ -14,7 +14,7 @@ BaseUrl = Annotated[WebAddress, AfterValidator(_base)]
 
 
 class MemorySettings(Section):
-    """Memory"""
+    """Memory / 记忆"""
 
     memory_tokens: Annotated[
         Count,

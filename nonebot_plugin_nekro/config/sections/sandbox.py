@@ -32,7 +32,7 @@ def _hosts(typed: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class SandboxSettings(Section):
-    """Sandbox"""
+    """Sandbox / 沙盒"""
 
     sandbox: Annotated[
         Literal["auto", "docker", "bubblewrap", "monty"],

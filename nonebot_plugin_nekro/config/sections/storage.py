@@ -21,7 +21,7 @@ def _database(url: SecretStr) -> SecretStr:
 
 
 class StorageSettings(Section):
-    """Storage"""
+    """Storage / 存储"""
 
     database_url: Annotated[
         Annotated[SecretStr, AfterValidator(_database)] | None,
