@@ -18,6 +18,7 @@ __all__ = [
     "Flow",
     "FlowTaskHandle",
     "State",
+    "Tasks",
     "cancel",
     "get",
     "progress",

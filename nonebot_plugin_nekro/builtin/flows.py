@@ -1,7 +1,5 @@
 """Long work in the background."""
 
-from typing import Any
-
 from fastapi import APIRouter, HTTPException, Request
 
 from ..api import AgentCtx, MethodError, NekroPlugin, SandboxMethodType, flows
@@ -25,10 +23,10 @@ plugin = NekroPlugin(
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Start a flow")
 async def start_flow(
-    ctx: AgentCtx, chat_key: str, goal: str, tasks: Any, save_as: str = "", cron: str = ""
+    ctx: AgentCtx, chat_key: str, goal: str, tasks: flows.Tasks, save_as: str = "", cron: str = ""
 ) -> int | None:
     """Background work, for anything over a minute. Say it has begun; you are woken with the output.
-    tasks={"a": {"script": "print(1)"}, "b": {"script": …, "after": ["a"]}} run in parallel, each a separate program: inputs["a"] is what a printed; write files in the folder `out`. Optional: "minutes", "retries" (if safe). save_as only saves it.
+    tasks={"a": {"script": "print(1)"}, "b": {"script": …, "after": ["a"]}} run in parallel, as separate programs: inputs["a"] is what a printed; write files to out + "/name". Optional: "minutes", "retries" if safe. save_as saves it for later.
     """  # noqa: E501
     if save_as:
         await flows.save(chat_key, save_as, goal, tasks, cron=cron)
@@ -40,7 +38,7 @@ async def start_flow(
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Run a saved flow")
 async def run_flow(ctx: AgentCtx, chat_key: str, name: str) -> int:
-    """A saved one."""
+    """Start a saved one."""
     return (await flows.run(chat_key, name)).id
 
 

@@ -37,7 +37,7 @@ class Flow:
 
     @property
     def id(self) -> int:
-        return self.row.id
+        return int(self.row.id)
 
     @property
     def owner(self) -> Sender:

@@ -42,13 +42,11 @@ class PluginKind:
         # Such a task has no role or argument checks of its own: its plugin's methods make those.
         if not starter.by_plugin and starter.sender.role < Role.OWNER:
             raise Denied("Only a plugin or the bot's owner may start a plugin's task.")
-        match {"arguments": {}} | spec:
-            case {"plugin": str(name), "task": str(task), "arguments": dict(given), **rest} if (
-                not rest
-            ):
-                plugin = self._find(name, starter.chat)
-            case _:
-                raise MethodError(SHAPE)
+        name, task, given = spec["plugin"], spec.get("task", ""), spec.get("arguments", {})
+        fits = isinstance(name, str) and isinstance(task, str) and isinstance(given, dict)
+        if not fits or spec.keys() - {"plugin", "task", "arguments"}:
+            raise MethodError(SHAPE)
+        plugin = self._find(name, starter.chat)
         if not inspect.isasyncgenfunction(plugin.tasks.get(task)):
             raise MethodError(f"{plugin.key} has no task {task[:80]!r}.")
         try:

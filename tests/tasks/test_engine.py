@@ -18,9 +18,12 @@ async def test_a_flow_fans_out_and_joins_and_is_kept(start, steps, database):
     await drain(agent)
 
     [prompt] = agent.model.prompts
-    assert "Task c gave: abc" in prompt and "Task a" not in prompt
+    assert "Task c gave: abc" in prompt
+    assert "Task a" not in prompt
     stored = await agent.app.tasks.flows.get(flow.id)
-    assert stored is not flow and stored.state == "done" and stored.row.closed
+    assert stored is not flow
+    assert stored.state == "done"
+    assert stored.row.closed
     assert await agent.app.tasks.flows.log(stored.tasks["a"]) == "halfway (50%)\n"
 
 

@@ -32,7 +32,7 @@ def jailed_in(folder):
 async def until_logged(agent, task, condition):
     flows = agent.app.tasks.flows
     async with asyncio.timeout(60):
-        while not condition(await flows.log(task)):  # noqa: ASYNC110
+        while not condition(await flows.log(task)):
             await asyncio.sleep(0.05)
 
 
@@ -91,4 +91,6 @@ async def test_a_script_is_held_to_its_limits(agent, group):
         await drain(agent)
         errors.append(flow.tasks[name].error)
 
-    assert "start_flow" in errors[0] and "Only this chat" in errors[1] and "1 MB" in errors[2]
+    assert "start_flow" in errors[0]
+    assert "Only this chat" in errors[1]
+    assert "1 MB" in errors[2]

@@ -62,7 +62,8 @@ async def test_what_is_set_outlasts_a_restart_and_secrets_stay_hidden(start, dat
         'Write in verse.\nVariables, in os.environ of flows: CITY="Oslo"' in agent.model.prompts[0]
     )
     assert group.replies[0] == "[secret]"
-    assert "团队: active, 1 chats" in group.replies[1] and "1 tasks at once" in group.replies[1]
+    assert "团队: active, 1 chats" in group.replies[1]
+    assert "1 tasks at once" in group.replies[1]
 
 
 async def test_wrong_commands_are_explained(agent, group):
@@ -125,7 +126,8 @@ async def test_archiving_keeps_everything_and_deleting_nothing(start):
 
     for command in ("archive team", "bind team"):
         await group.say(f"/nekro workspace {command}", OWNER)
-    assert "is archived" in group.replies[-1] and flow.state == "cancelled"
+    assert "is archived" in group.replies[-1]
+    assert flow.state == "cancelled"
     assert spaces.of(group.key).private
     for command in ("restore team", "bind team", "delete team", "files"):
         await group.say(f"/nekro workspace {command}", OWNER)
@@ -134,5 +136,7 @@ async def test_archiving_keeps_everything_and_deleting_nothing(start):
     for command in ("delete team confirm", "bind team"):
         await group.say(f"/nekro workspace {command}", OWNER)
     fresh = spaces.of(group.key)
-    assert not fresh.root.exists() and not fresh.secrets and not spaces.granted_to(fresh.key)
+    assert not fresh.root.exists()
+    assert not fresh.secrets
+    assert not spaces.granted_to(fresh.key)
     assert await agent.app.tasks.flows.recent() == []

@@ -58,7 +58,8 @@ def test_writing_replaces_a_link_and_a_folder_of_any_depth_can_be_removed(tmp_pa
 
     assert (outside / "private").read_text() == "private"
     assert [entry.path for entry in files.listing(shared)] == ["folder/real", "folder/to_file"]
-    assert not (shared / "d").exists() and not any((tmp_path / "scratch").iterdir())
+    assert not (shared / "d").exists()
+    assert not any((tmp_path / "scratch").iterdir())
 
 
 async def test_files_pass_between_workspaces_only_by_a_grant(agent):
