@@ -1,0 +1,121 @@
+"""The documents of each scope, kept in the index as passages with the id `NUMBER/NAME`."""
+
+import asyncio
+import contextvars
+import time
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import anyio
+
+from ...api import index
+from ...api.core import config
+from .reading import Refused, read
+
+COLLECTION = "knowledge"
+NAME_CHARS = 120
+
+_lock = anyio.Lock()
+_names: dict[str, list[str]] = {}
+"""By scope, so that a turn learns what there is without a query."""
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    size: int
+    passages: int
+    added: int
+
+
+@dataclass(frozen=True)
+class Passage:
+    scope: str
+    document: str
+    place: str
+    text: str
+
+
+async def load() -> None:
+    async def of_every_scope() -> None:
+        async with _lock:
+            _names.clear()
+            for scope in await index.scopes(COLLECTION):
+                await _note_names(scope)
+
+    # Outside the turn that may have started the plugin, which reaches its own chat only.
+    await asyncio.create_task(of_every_scope(), context=contextvars.Context())
+
+
+def scopes_of(chat_key: str) -> list[str]:
+    return [*index.scope_of(chat_key), index.SHARED]
+
+
+def names(scopes: Sequence[str]) -> list[str]:
+    return [name for scope in scopes for name in _names.get(scope, ())]
+
+
+async def documents(scope: str) -> list[Document]:
+    firsts = await index.get(COLLECTION, scope, await index.ids(COLLECTION, scope, prefix="0/"))
+    return [Document(**first.metadata["document"]) for first in firsts]
+
+
+async def add(scope: str, file_name: str, data: bytes) -> Document:
+    """It replaces a document of the same name, which stays if this one is refused."""
+    name = _tidy(file_name)
+    passages = await read(name, data, config.MAX_PASSAGES)
+    document = Document(name, len(data), len(passages), int(time.time()))
+    # The name and the place are searched too.
+    entries = [
+        index.Document(f"{n}/{name}", f"{PurePosixPath(name).stem}\n{place}\n{text}")
+        for n, (place, text) in enumerate(passages)
+    ]
+    entries[0].metadata["document"] = vars(document)
+    async with _lock:
+        held = await index.ids(COLLECTION, scope)
+        old = _of(name, held)
+        if len(held) - len(old) + len(entries) > config.MAX_PASSAGES:
+            raise Refused("full")
+        await asyncio.shield(_replace(scope, old, entries))
+    return document
+
+
+async def remove(scope: str, name: str) -> bool:
+    async with _lock:
+        old = _of(name, await index.ids(COLLECTION, scope))
+        await asyncio.shield(_replace(scope, old, []))
+    return bool(old)
+
+
+async def search(scopes: Sequence[str], query: str, limit: int) -> list[Passage]:
+    return [
+        Passage(match.scope, match.id.partition("/")[2], *_place_and_text(match.text))
+        for match in await index.search(COLLECTION, scopes, query, limit)
+    ]
+
+
+async def _replace(scope: str, old: list[str], entries: list[index.Document]) -> None:
+    await index.add(COLLECTION, scope, entries)
+    await index.remove(COLLECTION, scope, set(old) - {entry.id for entry in entries})
+    await _note_names(scope)
+
+
+async def _note_names(scope: str) -> None:
+    _names[scope] = [first[2:] for first in await index.ids(COLLECTION, scope, prefix="0/")]
+
+
+def _of(name: str, ids: list[str]) -> list[str]:
+    return [each for each in ids if each.partition("/")[2] == name]
+
+
+def _place_and_text(stored: str) -> tuple[str, str]:
+    place, _, text = stored.partition("\n")[2].partition("\n")
+    return place, text
+
+
+def _tidy(file_name: str) -> str:
+    name = unicodedata.normalize("NFC", file_name.replace("\\", "/").rpartition("/")[2])
+    name = "".join(filter(str.isprintable, " ".join(name.split()))).strip()
+    return name if len(name) <= NAME_CHARS else f"{name[: NAME_CHARS - 21]}…{name[-20:]}"

@@ -1,0 +1,68 @@
+import pytest
+
+from nonebot_plugin_nekro.builtin.knowledge import library
+from nonebot_plugin_nekro.builtin.knowledge.reading import Refused
+from tests.support.documents import HANDBOOK
+from tests.support.scenes import ADMIN, ALICE, OWNER
+
+ADD, SHARE = "add_document(path)", "add_document(path, shared=True)"
+
+
+async def test_an_upload_is_cited_in_its_chat_alone_and_survives_a_restart(
+    start, database, with_upload, offered
+):
+    agent = await start(**database)
+    assert await offered(agent, agent.chat()) == {"add_document"}
+    assert await with_upload(agent, agent.chat(), "手册.md", HANDBOOK, ADD, ADMIN) == ""
+
+    agent = await start(**database)
+    group = agent.chat()
+
+    assert '"手册.md, Handbook > 停车": "停车' in await group.run('search_knowledge("访客停车")')
+    assert '"手册.md"' in agent.model.prompts[0]
+    assert await offered(agent, agent.chat("other")) == {"add_document"}
+    assert "手册" not in agent.model.prompts[-1]
+    assert await group.run('remove_document("手册.md")', ADMIN) == ""
+    assert await offered(agent, group) == {"add_document"}
+
+
+async def test_members_change_nothing_and_only_the_owner_changes_the_shared_base(
+    agent, group, with_upload
+):
+    assert "admin" in await with_upload(agent, group, "a.md", HANDBOOK, ADD, ALICE)
+    assert "owner" in await with_upload(agent, group, "a.md", HANDBOOK, SHARE, ADMIN)
+    assert library.names(library.scopes_of(group.key)) == []
+
+    assert await with_upload(agent, group, "a.md", HANDBOOK, SHARE, OWNER) == ""
+    other = agent.chat("other")
+    assert "admin" in await other.run('remove_document("a.md")', ALICE)
+    assert "owner" in await other.run('remove_document("a.md")', ADMIN)
+    assert "14 days" in await other.run('search_knowledge("refund")')
+
+
+async def test_bound_chats_share_their_documents(agent, group):
+    other = agent.chat("other")
+    await library.add(group.key, "a.md", HANDBOOK)
+    await library.add(other.key, "b.txt", b"Something else.")
+    assert "Nothing found" in await other.run('search_knowledge("refund")')
+
+    agent.app.memory.service.sharing = lambda key: [group.key, other.key]
+
+    assert "14 days" in await other.run('search_knowledge("refund")')
+
+
+async def test_a_new_version_replaces_the_old_unless_it_is_refused(start):
+    await start(max_passages=4)
+    await library.add("*", "a.md", HANDBOOK)
+    with pytest.raises(Refused, match="no room"):
+        await library.add("*", "b.md", HANDBOOK)
+    with pytest.raises(Refused, match="UTF-8"):
+        await library.add("*", "a.md", b"\xff")
+    assert await library.search(["*"], "refund", 5)
+
+    await library.add("*", "C:\\docs\\a.md", b"Tickets are final.")
+
+    assert [(each.name, each.passages) for each in await library.documents("*")] == [("a.md", 1)]
+    assert [each.text for each in await library.search(["*"], "tickets", 5)] == [
+        "Tickets are final."
+    ]

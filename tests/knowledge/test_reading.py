@@ -1,0 +1,108 @@
+import io
+import zipfile
+from datetime import datetime
+
+import pytest
+
+from nonebot_plugin_nekro.builtin.knowledge import reading
+from nonebot_plugin_nekro.builtin.knowledge.reading import Refused, read
+from tests.support.documents import HANDBOOK, pdf, word, workbook
+
+PRICES = "item | price\nitem: tea, green | price: 3"
+
+
+async def test_markdown_is_cited_by_its_headings():
+    as_windows_saves_it = b"\xef\xbb\xbf" + HANDBOOK.replace(b"\n", b"\r\n")
+
+    assert (await read("A.MD", as_windows_saves_it, 9))[1:] == [
+        (
+            "Handbook > Refunds",
+            "Refunds\nTickets are refunded within 14 days.\n```sh\n# not a heading\n```",
+        ),
+        ("Handbook > 停车", "停车\n访客请把车停在地下二层。"),
+    ]
+
+
+async def test_a_pdf_is_cited_by_page_even_if_it_forbids_printing():
+    data = pdf("First", "", "Third", password="")
+
+    assert await read("a.pdf", data, 9) == [("p. 1", "First"), ("p. 3", "Third")]
+
+
+async def test_a_word_document_keeps_its_tables_under_their_heading():
+    data = word("Menu", "Served daily.", [["item", "price"], ["tea, green", "3"]])
+
+    assert await read("a.docx", data, 9) == [("Menu", f"Menu\nServed daily.\n{PRICES}")]
+
+
+async def test_a_workbook_is_cited_by_sheet_and_its_hidden_sheets_stay_hidden():
+    rows = [["Rota"], [], ["who", "day", "hours"], ["Bob", datetime(2026, 3, 1), 0.1 + 0.2]]
+    data = workbook(hidden=["Pay"], March=rows, Pay=[["Bob", 900]])
+
+    assert await read("a.xlsx", data, 9) == [
+        ("March", "Rota\nwho | day | hours\nwho: Bob | day: 2026-03-01 | hours: 0.3")
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'item,price\n"tea, green",3',
+        "\ufeffitem;price\r\n;\r\ntea, green;3\r\n",
+        "sep=\t\nitem\tprice\ntea, green\t3",
+    ],
+)
+async def test_a_table_reads_the_same_however_it_was_saved(text):
+    assert await read("a.csv", text.encode(), 9) == [("", PRICES)]
+
+
+async def test_html_is_read_in_its_declared_encoding_without_its_scripts():
+    page = '<meta charset="gbk"><script>x()</script><h2>停车</h2><p>地下&amp;二层'
+
+    assert await read("a.html", page.encode("gbk"), 9) == [("停车", "停车\n地下&二层")]
+
+
+async def test_long_text_is_cut_between_sentences_and_loses_nothing():
+    text = "这是一个不长不短的句子。" * 200 + "字" * 2000
+
+    passages = [passage for _, passage in await read("a.txt", text.encode(), 9)]
+
+    assert "".join(passages).replace("\n", "") == text
+    assert passages[0].endswith("。")
+    assert max(map(len, passages)) <= 800
+
+
+def bomb():
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("word/document.xml", bytes(101 * 2**20))
+    return data.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "cause"),
+    [
+        ("a.txt", lambda: "停车场".encode("gbk"), "not UTF-8"),
+        ("a.csv", lambda: "a,b".encode("utf-16-le"), "not UTF-8"),
+        ("a.pdf", lambda: pdf(""), "scanned"),
+        ("a.pdf", lambda: pdf("Secret", password="x"), "password"),
+        ("a.xlsx", lambda: b"not a workbook", "damaged"),
+        ("a.docx", bomb, "unpacks to more than 100 MB"),
+        ("a.doc", lambda: b"x", "Only Markdown"),
+        ("a.md", lambda: b" \n", "no text"),
+        ("a.md", lambda: b"", "no text"),
+        ("a.txt", lambda: bytes(21 * 2**20), "larger than 20 MB"),
+        ("a.txt", lambda: b"word " * 500_000, "over 2,000,000 characters"),
+        ("a.html", lambda: b"<a " + b"b " * 9_000_000, "too much time or memory"),
+    ],
+)
+async def test_a_refusal_names_its_cause(name, make, cause):
+    with pytest.raises(Refused, match=cause):
+        await read(name, make(), 5000)
+
+
+async def test_a_reader_that_overruns_is_stopped(monkeypatch):
+    monkeypatch.setattr(reading, "SECONDS", 1)
+
+    with pytest.raises(Refused, match="too much time"):
+        await read("a.html", b"<p>x</p>" * 2_000_000, 5000)
