@@ -19,7 +19,7 @@ from ..storage.models.chats import MessageRow
 from ..workspaces import Workspaces
 from . import pictures, prompt, refusals
 from .parsing import parse_reply
-from .personas import Personas
+from .personas import Persona, Personas
 from .records import Round
 
 DOWNLOAD_WAIT_SECONDS = 30
@@ -68,7 +68,7 @@ class Turn:
                 return feedback
             if len(self.rounds) >= self._chat.settings.max_rounds:
                 return Outcome.GAVE_UP
-            if self._means.outbox.unreachable(self._chat):
+            if self._is_unreachable():
                 return Outcome.UNREACHABLE
             step.feedback = prompt.text_of(feedback)
             self.messages += [
@@ -81,20 +81,9 @@ class Turn:
         means, chat = self._means, self._chat
         endpoints = means.models.endpoints(chat.key)
         await chat.downloads.wait(DOWNLOAD_WAIT_SECONDS)
-        self.grant.methods = await means.gate.offer(self.grant)
-        methods = catalogue(tuple(self.grant.methods.values()), chat.settings.method_chars)
-        if methods.summarised:
-            self.grant.methods[OPENER.call_name] = OPENER
+        rules = await self._offer(means.personas.of(chat.settings))
         if any(endpoint.vision for endpoint in endpoints.values()):
             self._pictures = await pictures.choose(chat, self._asked, self._folders)
-        rules = prompt.rules(
-            means.personas.of(chat.settings),
-            methods,
-            means.outbox.platform(chat),
-            chat.address.private,
-            (await means.sandbox.status()).abilities,
-            chat.settings.reach_chats,
-        )
         request = prompt.request(
             chat,
             self._asked,
@@ -104,6 +93,25 @@ class Turn:
         )
         self._shown_until = chat.last_number
         self.messages = [{"role": "system", "content": rules}, request]
+
+    async def _offer(self, persona: Persona) -> str:
+        """Grant this turn's methods, and write the rules that list them."""
+        means, chat = self._means, self._chat
+        self.grant.methods = await means.gate.offer(self.grant)
+        methods = catalogue(tuple(self.grant.methods.values()), chat.settings.method_chars)
+        if methods.summarised:
+            self.grant.methods[OPENER.call_name] = OPENER
+        return prompt.rules(
+            persona,
+            methods,
+            means.outbox.platform(chat),
+            chat.address.private,
+            (await means.sandbox.status()).abilities,
+            chat.settings.reach_chats,
+        )
+
+    def _is_unreachable(self) -> bool:
+        return bool(self._means.outbox.unreachable(self._chat))
 
     async def _ask(self) -> Completion:
         chat = self._chat
@@ -181,20 +189,21 @@ class Turn:
     async def _run(self, code: str, step: Round) -> Result:
         means, started = self._means, time.monotonic()
         step.code = code
-        result = await means.sandbox.run(
-            Run(
-                key=self._chat.key,
-                code=code,
-                mounts=Mounts(self._folders.shared, self._folders.uploads),
-                functions=self.grant.methods,
-                call=partial(means.gate.call, self.grant),
-                variables={"_ck": self._chat.key},
-                settings=self._chat.settings,
-            )
-        )
+        result = await means.sandbox.run(self._as_run(code))
         step.status, step.run_milliseconds = result.status, int((time.monotonic() - started) * 1000)
         step.output, step.error = map(means.config.redact, (result.output, result.error))
         return result
+
+    def _as_run(self, code: str) -> Run:
+        return Run(
+            key=self._chat.key,
+            code=code,
+            mounts=Mounts(self._folders.shared, self._folders.uploads),
+            functions=self.grant.methods,
+            call=partial(self._means.gate.call, self.grant),
+            variables={"_ck": self._chat.key},
+            settings=self._means.workspaces.settings(self._chat.key),
+        )
 
     def _conclusion(self, otherwise: Outcome) -> Outcome:
         if deliveries := self.grant.deliveries:

@@ -1,0 +1,96 @@
+"""The guide from a fresh install to a first answer."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request
+from fastapi.responses import Response
+from pydantic import BaseModel, Field
+
+from ...config import GLOBAL, Endpoint
+from ...errors import ModelError, OverBudget, SettingError
+from ...sandbox import SandboxStatus
+from ..rendering import page
+from ..web import Agent, Problem, said
+
+QUESTION = "Reply with the word ok."
+CHARGED_TO = "local-setup"
+
+api, pages = APIRouter(), APIRouter()
+
+
+class FirstModel(BaseModel):
+    base_url: str = Field(max_length=2000)
+    model: str = Field(max_length=200)
+    api_key: str = Field("", max_length=4000)
+    """Leave it empty to keep the key that is set, which holds for the same address only."""
+    vision: bool = False
+
+
+class Tested(BaseModel):
+    message: str
+    seconds: float
+
+
+@api.put("/setup/model")
+async def set_up_model(request: Request, agent: Agent, form: FirstModel) -> Tested:
+    """Make a real call, and store this as the default model only if it answers."""
+    settings = agent.config.settings
+    values = {
+        "model_base_url": form.base_url.strip(),
+        "model": form.model.strip(),
+        "model_api_key": form.api_key.strip(),
+    }
+    checked = {
+        name.removeprefix("model_"): _checked(agent, name, value) for name, value in values.items()
+    }
+    if not values["model_api_key"] and checked["base_url"] == settings.model_base_url:
+        checked["api_key"] = settings.model_api_key
+        del values["model_api_key"]
+    endpoint = Endpoint(**checked, stream=settings.model_stream)
+    try:
+        answer = await agent.models.complete_at(
+            CHARGED_TO, [{"role": "user", "content": QUESTION}], {"default": endpoint}
+        )
+    except (ModelError, OverBudget) as error:
+        # The key is not stored yet, so nothing else knows to hide it.
+        key = endpoint.api_key.get_secret_value()
+        reason = str(error).replace(key, "[secret]") if len(key) >= 8 else str(error)
+        raise Problem(f"The test call failed. {reason}", f"测试调用失败。{reason}") from None
+    # The address is cleared first and set last, so that no key goes to another provider.
+    if "model_api_key" in values:
+        await agent.stored.set("model_base_url", "")
+    for name, value in reversed({**values, "model_vision": form.vision}.items()):
+        await agent.stored.set(name, value)
+    took = f"{answer.seconds:.1f}"
+    message = said(request, f"It answered in {took} s.", f"模型已在 {took} 秒内回答。")
+    return Tested(message=message, seconds=answer.seconds)
+
+
+@api.get("/setup/sandbox")
+async def sandbox_status(agent: Agent) -> SandboxStatus:
+    return await agent.sandbox.status()
+
+
+@pages.get("/setup")
+async def setup_page(request: Request, agent: Agent) -> Response:
+    settings = agent.config.settings
+    return page(
+        request,
+        "setup",
+        ready=bool(settings.endpoints),
+        model=settings.model,
+        base_url=settings.model_base_url,
+        has_key=bool(settings.model_api_key),
+        vision=settings.model_vision,
+        sandbox=await sandbox_status(agent),
+    )
+
+
+def _checked(agent: Agent, name: str, value: str) -> Any:
+    field = name.removeprefix("model_")
+    if not value and field != "api_key":
+        raise Problem("This is needed.", "此项必填。", field=field)
+    try:
+        return agent.config.check(name, value, GLOBAL)
+    except SettingError as error:
+        raise Problem(str(error), f"填写有误：{error}", field=field) from None

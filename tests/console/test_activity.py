@@ -1,0 +1,156 @@
+import time
+
+from nonebot_plugin_nekro.chat.events import Sender
+from nonebot_plugin_nekro.console.common import PAGE
+from nonebot_plugin_nekro.llm import Usage
+from nonebot_plugin_nekro.storage.models.turns import TurnRow
+from nonebot_plugin_nekro.testing.chat import MEMBER
+from tests.support.console import admin
+
+MARKUP = "<img src=x onerror=alert(1)>"
+ALICE = "chat=local-group&user=1001"
+
+
+async def test_every_list_works_on_both_databases_and_shows_markup_as_text(start, database):
+    agent = await start(**database, model_input_price=2, model_cached_price=1, model_output_price=4)
+    app, group = agent.app, agent.chat()
+    agent.model.will_write(f"send_msg_text(_ck, {MARKUP!r})")
+    await group.say(f"@bot {MARKUP}", Sender("7", MARKUP), chat_name=MARKUP)
+    earlier = {"chat_key": "local-other", "time": int(time.time()) - 3 * 86400, "trigger": "name"}
+    for outcome, took in (("gave_up", 3000), ("answered", 1000)):
+        turn_id = app.writer.next_id(TurnRow)
+        app.writer.save(TurnRow(id=turn_id, outcome=outcome, milliseconds=took, **earlier))
+    app.ledger.charge("local-other", "default", Usage(1_000_000, 250_000, 400_000))
+
+    async with await admin(app) as client:
+        for path in ("", "chats", "chats/one?key=local-group", "people", "turns", "turns/1"):
+            text = (await client.get(path)).text
+            assert "&lt;img src=x" in text, path
+            assert MARKUP not in text
+        report = (await client.get("api/statistics?chat=local-other")).json()
+        total = report["total"]
+        assert (total["turns"], total["failed"], total["milliseconds"]) == (2, 1, 4000)
+        assert total["cost"] == report["models"][0]["cost"] == report["chats"][0]["cost"] == 2.6
+        assert [day["turns"] for day in report["days"] if day["turns"]] == [2]
+        assert (await client.get("api/statistics")).json()["total"]["turns"] == 3
+        assert [t["id"] for t in (await client.get("api/turns?trouble=1")).json()["turns"]] == [2]
+        for _ in range(2):
+            appointed = await client.put(f"api/person/admin?{ALICE}", json={"admin": True})
+            assert appointed.status_code == 204
+        for path in (
+            *("turns/99", f"turns/{2**63}", f"turns?before={2**63}", "turns?chat=%00"),
+            *("chats?search=%00", "chat?key=local-nowhere", "chat?key=x", "people?chat=%00"),
+            *("statistics?model=%00", "chat/file?key=local-group&path=./uploads/.."),
+        ):
+            assert (await client.get(f"api/{path}")).status_code in (404, 422), path
+
+
+async def test_paging_misses_no_message_chat_or_person(agent, client, group):
+    count = PAGE + 3
+    for number in range(count):
+        await group.post("hello", Sender(str(number)))
+        await agent.chat(f"g{number}").post("hello")
+
+    async def get(path, **params):
+        return (await client.get(f"api/{path}", params=params)).json()
+
+    late = await get("chat/messages", key=group.key)
+    early = await get("chat/messages", key=group.key, before=late[0]["number"])
+    assert [m["number"] for m in early + late] == list(range(1, count + 1))
+    assert late[0]["outcome"]["code"] == "not_addressed"
+    first = await get("chats")
+    rest = await get("chats", before=first[-1]["active_at"], after=first[-1]["key"])
+    assert len({chat["key"] for chat in first + rest}) == len(first + rest) == count + 1
+    first = await get("people", chat=group.key)
+    rest = await get("people", chat=group.key, before=first["earlier"])
+    assert [int(p["id"]) for p in first["people"] + rest["people"]] == list(range(count))[::-1]
+
+
+async def test_an_appointed_admin_is_one_in_that_chat_only_until_it_is_undone(start, client, group):
+    await group.say("hello")
+    await client.put(f"api/person/admin?{ALICE}", json={"admin": True})
+    agent = await start()
+    here, elsewhere = agent.chat(), agent.chat("elsewhere")
+
+    for chat in (here, elsewhere):
+        await chat.say("/nekro observe")
+    async with await admin(agent.app) as client:
+        await client.put(f"api/person/admin?{ALICE}", json={"admin": False})
+    await here.say("/nekro off")
+
+    assert agent.app.config.of(here.key).chat_mode == "observe"
+    assert agent.app.config.of(elsewhere.key).chat_mode == "active"
+
+
+async def test_a_person_is_blocked_unblocked_and_erased(client, group):
+    await group.say("my address is 1 Elm Street")
+    await client.put("api/person/blocked?user=1001&scope=local", json={"blocked": True})
+    assert await group.outcome(await group.say("@bot hello")) == "blocked"
+    assert "Undo" in (await client.get("people")).text
+
+    narrow = "api/person/blocked?user=1001&scope=local-group"
+    assert "more widely" in (await client.put(narrow, json={"blocked": False})).text
+    await client.put("api/person/blocked?user=1001&scope=local", json={"blocked": False})
+    assert await group.outcome(await group.say("hello")) == "not_addressed"
+
+    assert (await client.post(f"api/person/erase?{ALICE}", json={})).json()["messages"] == 2
+    assert "Elm" not in (await client.get("chats/one?key=local-group")).text
+    assert MEMBER.name not in (await client.get("people")).text
+
+
+async def test_the_operator_speaks_in_a_chat_and_sets_its_mode_and_plugins(agent, client, group):
+    await group.say("hello")
+    key, notes = "key=local-group", agent.plugin("notes")
+
+    await client.post(f"api/chat/messages?{key}", json={"text": "Back at noon."})
+    await client.put(f"api/chat/mode?{key}", json={"mode": "observe"})
+    await client.put(f"api/chat/plugins?{key}", json={"plugin": notes.key, "enabled": False})
+
+    assert group.replies == ["Back at noon."]
+    assert await group.outcome(await group.say("@bot hello")) == "observing"
+    assert not agent.app.registry.is_on(notes, group.key)
+    assert agent.app.registry.is_on(notes, "local-other")
+    assert "NEKRO_CHAT_MODE" in (await client.get(f"chats/one?{key}&tab=settings")).text
+    assert "Turn on here" in (await client.get(f"chats/one?{key}&tab=plugins")).text
+
+
+async def test_the_web_chat_shows_commands_and_keeps_files_over_a_restart(start, agent, client):
+    agent.model.will_write("send_msg_file(_ck, './uploads/1-page.html')")
+    upload = {"files": ("page.html", MARKUP.encode())}
+    await client.post("api/talk/private", data={"text": "send it back"}, files=upload)
+    await agent.app.drain()
+    await client.post("api/talk/private", data={"text": "/nekro stop"})
+    await agent.app.drain()
+    await (await agent.app.chats.open("local-web_private")).downloads.wait()
+
+    text = (await client.get("talk?room=private")).text
+    assert "/nekro stop" in text
+    assert "Nothing is running." in text
+    assert (await client.post("api/talk/group", data={"text": " "})).json()["field"] == "text"
+
+    async with await admin((await start()).app) as client:
+        talk = (await client.get("api/talk/private")).json()
+        [file] = talk["exchanges"][0]["messages"][1]["files"]
+        got = await client.get("api/chat/file", params={"key": talk["chat"], "path": file["path"]})
+    assert got.text == MARKUP
+    assert got.headers["content-disposition"].startswith("attachment")
+
+
+async def test_the_guide_never_sends_a_key_to_another_address_or_shows_it(start):
+    agent = await start(model_base_url="http://127.0.0.1:9/v1", model_api_key="first-secret-key")
+    form = {"base_url": agent.model.base_url, "model": "new"}
+    agent.model.will_fail(401, "Wrong key: second-secret-key")
+    agent.model.will_write("ok")
+
+    async with await admin(agent.app) as client:
+        bad = await client.put("api/setup/model", json=form | {"base_url": "example.org"})
+        refused = await client.put("api/setup/model", json=form | {"api_key": "second-secret-key"})
+        assert agent.app.config.settings.model == "scripted"
+        assert (await client.put("api/setup/model", json=form)).status_code == 200
+
+    assert bad.json()["field"] == "base_url"
+    assert "test call failed" in refused.text
+    assert "secret-key" not in refused.text
+    assert "first-secret-key" not in str(agent.model.headers)
+    endpoint = agent.app.config.settings.endpoints["default"]
+    assert (endpoint.model, endpoint.api_key.get_secret_value()) == ("new", "")
