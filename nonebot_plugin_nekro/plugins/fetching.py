@@ -36,7 +36,7 @@ async def fetch(source: str, folder: Path) -> Path:
             data = await net.download(source, MAX_BYTES)
             await asyncio.to_thread(_unzip, io.BytesIO(data), target)
         else:
-            await asyncio.to_thread(_clone, source, target)
+            await asyncio.to_thread(clone, source, target)
     except (OSError, MethodError) as error:
         raise PluginError(f"{name} cannot be fetched: {error}") from None
     return target
@@ -77,12 +77,26 @@ def _unzip(source: Path | io.BytesIO, target: Path) -> None:
         raise PluginError(f"It is not a folder, a .py file or a sound zip: {error}.") from None
 
 
-def _clone(url: str, target: Path) -> None:
+def clone(url: str, target: Path, revision: str = "") -> None:
+    """The files of the latest commit, or of the one with this full hash. Blocks."""
     if not shutil.which("git"):
         raise PluginError("git is not installed. Install it, or download the plugin as a zip.")
+    # Not every server gives out a single commit by its hash.
+    extent = "--no-checkout" if revision else "--depth=1"
+    _git("clone", "--quiet", extent, "--", url, str(target))
+    if revision:
+        # A branch or a tag may be named like a hash, so what was checked out is compared.
+        _git("-C", str(target), "checkout", "--quiet", "--detach", revision, "--")
+        if _git("-C", str(target), "rev-parse", "HEAD") != revision:
+            raise PluginError(f"The repository gave another commit than {revision}.")
+    delete(target / ".git")
+
+
+def _git(*arguments: str) -> str:
     try:
         done = subprocess.run(
-            ["git", "clone", "--quiet", "--depth=1", "--", url, str(target)],
+            # Files stay as they were committed, and no link can lead out of the folder.
+            ["git", "-c", "core.autocrlf=false", "-c", "core.symlinks=false", *arguments],
             env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -94,4 +108,4 @@ def _clone(url: str, target: Path) -> None:
         raise PluginError(f"git took over {GIT_SECONDS} s. Download it as a zip.") from None
     if done.returncode:
         raise PluginError(f"git failed: {' '.join(done.stderr.split())[-400:]}")
-    delete(target / ".git")
+    return done.stdout.strip()

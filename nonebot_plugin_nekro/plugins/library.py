@@ -33,12 +33,13 @@ class Library:
         """In the bot, a plugin starts as it is loaded. For a `nekro` command, when it is used."""
         self.loaded: dict[Origin, Imported] = {}
         self.failures: dict[Origin, str] = {}
+        self.jobs = Jobs()
+        """Background work on plugins, such as importing or writing one."""
         self._registry = registry
         self._tasks = tasks
         self._scratch = data.scratch
         self._importing: dict[Origin, asyncio.Task[None]] = {}
         self._changing = asyncio.Lock()
-        self._jobs = Jobs()
 
     async def start(self) -> None:
         for plugin in loader.of_nonebot():
@@ -51,7 +52,7 @@ class Library:
             await self._load_patiently(origin)
 
     async def close(self) -> None:
-        await self._jobs.close()
+        await self.jobs.close()
         await self._tasks.cancel_all(lambda _: True)
         await self._registry.close()
         for imported in self.loaded.values():
@@ -96,8 +97,13 @@ class Library:
             return checks.Report(faults=[str(error)])
         return report
 
-    async def install(self, source: str, *, with_packages: bool = False) -> NekroPlugin:
-        """From a folder, file, zip or git URL. It replaces an installed one with the same key."""
+    async def install(
+        self, source: str, *, with_packages: bool = False, key: str = ""
+    ) -> NekroPlugin:
+        """From a folder, file, zip or git URL. It replaces an installed one with the same key.
+
+        Given a `key`, a plugin with any other is refused.
+        """
         async with self._changing:
             stage = self._scratch / secrets.token_hex(8)
             for folder in (stage, self.folder):
@@ -108,6 +114,8 @@ class Library:
                 report = await self.check(fetched)
                 if report.faults:
                     raise PluginError(" ".join(report.faults))
+                if key and report.key != key:
+                    raise PluginError(f"It is the plugin {report.key}, not {key}.")
                 origin = await self._put(fetched, report.key, stage / ".replaced")
             finally:
                 with suppress(OSError):
@@ -181,7 +189,7 @@ class Library:
                 del self._importing[origin]
 
         if origin not in self._importing:
-            self._importing[origin] = self._jobs.spawn(load())
+            self._importing[origin] = self.jobs.spawn(load())
         seconds = self._registry.home.config.settings.plugin_hook_timeout
         _, slow = await asyncio.wait([self._importing[origin]], timeout=seconds)
         if slow and origin not in self.loaded:
