@@ -1,0 +1,1 @@
+"""Plugins and personas from the indexes that the operator adds."""

@@ -1,0 +1,89 @@
+"""The index format, which docs/market.md describes."""
+
+import hashlib
+import json
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
+
+from ...errors import NekroError
+
+FILE = "index.json"
+MAX_BYTES = 4 * 2**20
+
+
+def is_web(address: str) -> bool:
+    return address.startswith(("http://", "https://"))
+
+
+def _inside(path: str) -> str:
+    # Windows drops trailing dots and spaces, and reads a colon or a backslash as part of a path.
+    if any(not part.strip(". ") for part in path.split("/")) or set(path) & set("\\:\0"):
+        raise ValueError("it must be a relative path that stays inside its folder")
+    return path
+
+
+Inside = Annotated[str, Field(max_length=300), AfterValidator(_inside)]
+Digest = Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)]
+Commit = Annotated[str, Field(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")]
+Label = Annotated[str, Field(max_length=200)]
+
+
+class Entry(BaseModel):
+    kind: Literal["plugin", "persona"]
+    id: Annotated[Label, Field(min_length=1)]
+    """A plugin's key, or a persona's name."""
+    name: Label = ""
+    description: Annotated[str, Field(max_length=1000)] = ""
+    version: Label = ""
+    author: Label = ""
+    requires: Annotated[list[Label], Field(max_length=100)] = []
+    path: Inside | None = None
+    url: Annotated[str, Field(pattern="^https?://", max_length=2000)] | None = None
+    git: Annotated[str, Field(pattern=r"^(https?|file)://[^\x00]+$", max_length=2000)] | None = None
+    sha256: Digest | None = None
+    files: Annotated[dict[Inside, Digest], Field(max_length=500)] | None = None
+    revision: Commit | None = None
+
+    @model_validator(mode="after")
+    def _is_pinned(self) -> Self:
+        fields = ("path", "url", "git", "sha256", "files", "revision")
+        given = " ".join(name for name in fields if getattr(self, name))
+        ways = ["path sha256", "url sha256", "path git revision"]
+        if given not in ways + ["path files", "git revision"] * (self.kind == "plugin"):
+            raise ValueError("it needs a file and sha256, a folder and files, or git and revision")
+        return self
+
+    @property
+    def pin(self) -> str:
+        """Names the exact content."""
+        listing = json.dumps(self.files, sort_keys=True).encode()
+        return self.sha256 or self.revision or digest(listing)
+
+
+class Index(BaseModel):
+    format: Literal[1]
+    name: Label = ""
+    entries: Annotated[list[Entry], Field(max_length=1000)]
+
+    @model_validator(mode="after")
+    def _has_no_twins(self) -> Self:
+        seen = set()
+        for entry in self.entries:
+            if (entry.kind, entry.id) in seen:
+                raise ValueError(f"{entry.id} is listed twice")
+            seen.add((entry.kind, entry.id))
+        return self
+
+
+def parse(data: bytes) -> Index:
+    try:
+        return Index.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place, reason = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        raise NekroError(f"It is not a market index: {place or FILE}: {reason}.") from None
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
