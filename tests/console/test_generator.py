@@ -72,6 +72,7 @@ async def test_sound_plugins_pass_the_check_and_it_says_where_it_stopped(agent):
     fetching = DICE.replace("AgentCtx, Nekro", "web, AgentCtx, Nekro").replace(
         "return 4", "return len(await web.download(str(sides)))"
     )
+    taught = taught.replace("def lunch(", "def top(")
     for code in [*(file.read_text() for file in EXAMPLES.glob("*/__init__.py")), taught, fetching]:
         verdict = await check(agent.app, code, "")
         assert (verdict.ran, verdict.faults) == (True, []), code

@@ -88,14 +88,15 @@ def _undefined(code: str, tree: ast.Module) -> list[str]:
     for table in tables:
         tables += table.get_children()
         for symbol in table.get_symbols():
-            if symbol.is_global() and not symbol.get_name().startswith(("_", ".")):
-                (bound if symbol.is_assigned() or symbol.is_imported() else used).add(
-                    symbol.get_name()
-                )
+            # Python takes the parameters of a function named `top` for globals.
+            if symbol.is_global() and not symbol.is_parameter():
+                names = bound if symbol.is_assigned() or symbol.is_imported() else used
+                names.add(symbol.get_name())
     lines = {node.id: node.lineno for node in ast.walk(tree) if isinstance(node, ast.Name)}
     return [
         f"line {lines[name]}: NameError: name {name!r} is not defined"
         for name in sorted((used - bound) & lines.keys())
+        if not name.startswith("__")
     ]
 
 
