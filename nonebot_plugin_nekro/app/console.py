@@ -1,20 +1,27 @@
 import asyncio
+import re
 from typing import TYPE_CHECKING
 
 from nonebot import logger
 from nonebot.drivers import Driver
-from starlette.requests import Request
+from starlette.requests import HTTPConnection, Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..chat.rates import Rates
 from ..console.credentials import Credentials
+from ..console.journal import Journal
+from ..console.tickets import Tickets
 from .part import Part
+from .plugin_pages import TICKET
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
     from .core import App
+
+# Credentials in the addresses and headers that servers and clients log.
+_CARRIED = re.compile(r"((?:token|key|secret|password)=|bearer |/~(?=\w{64}))[^\s&/\"']+", re.I)
 
 
 class ConsolePart(Part):
@@ -24,24 +31,39 @@ class ConsolePart(Part):
         super().__init__(app)
         self.credentials = Credentials(app.config)
         self.tries = Rates()
+        self.tickets = Tickets(self.credentials)
+        self.journal = Journal(self._redact)
+        self.editing = asyncio.Lock()
+        """Held while a list is read, changed and stored again."""
         self._address = ""
         self._site: FastAPI | None = None
         self._building = asyncio.Lock()
         if app.config.settings.console:
             app.web.add_route("/nekro", _add_slash)
             app.web.mount("/nekro", self._serve)
+            app.plugins.routes.credentials.append(self._admits)
 
     def install(self, driver: Driver) -> None:
         host, port = driver.config.host, driver.config.port
         name = "127.0.0.1" if host.is_unspecified else f"[{host}]" if host.version == 6 else host
         if self.app.config.settings.console and "fastapi" in driver.type:
             self._address = f"http://{name}:{port}/nekro/"
+            self.journal.open()  # Already, for what goes wrong while the bot starts.
+
+    async def start(self) -> None:
+        if self.app.config.settings.console:
+            self.journal.open()
+
+    async def close(self) -> None:
+        self.journal.close()
 
     async def serve(self) -> None:
         if not self._address:
             return
         if password := await self.credentials.first_password():
-            logger.warning(f"The console is at {self._address} with the password {password}")
+            logger.bind(private=True).warning(
+                f"The console is at {self._address} with the password {password}"
+            )
         else:
             logger.info(f"The console is at {self._address}")
 
@@ -50,6 +72,20 @@ class ConsolePart(Part):
         async with self._building:
             self._site = self._site or await asyncio.to_thread(self._build)
         return self._site
+
+    async def _admits(self, connection: HTTPConnection) -> bool:
+        """To a plugin's routes. Never by the cookie, which any page could make a browser send."""
+        if not self.app.running:
+            return False
+        if ticket := connection.scope.get(TICKET):
+            return await self.tickets.admits(*ticket)
+        scheme, _, token = connection.headers.get("authorization", "").partition(" ")
+        return scheme.lower() == "bearer" and await self.credentials.is_token(token)
+
+    def _redact(self, text: str) -> str:
+        for entry in self.app.mcp.service.source.entries.values():
+            text = entry.secrets.hide(text)
+        return _CARRIED.sub(r"\1[secret]", self.app.registry.redact(text))
 
     def _build(self) -> "FastAPI":
         from ..console.site import build

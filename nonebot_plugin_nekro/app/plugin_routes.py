@@ -3,6 +3,8 @@
 import hmac
 import json
 from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 from weakref import WeakKeyDictionary
@@ -11,14 +13,18 @@ from fastapi import FastAPI, HTTPException
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Match, NoMatchFound
+from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from ..api.schemas import AgentCtx, WebhookRequest
 from ..config import GLOBAL, Config
 from ..plugins.calling import within
+from ..plugins.library import Library
+from ..plugins.loader import package_root
 from ..plugins.plugin import NekroPlugin
 from ..plugins.registry import Registry
+from .plugin_pages import confined
 
 ROUTES = "/plugins/"
 WEBHOOKS = "/api/webhook/"
@@ -30,11 +36,12 @@ Credential = Callable[[HTTPConnection], Awaitable[bool]]
 
 
 class PluginRoutes(BaseRoute):
-    def __init__(self, config: Config, registry: Registry) -> None:
+    def __init__(self, config: Config, registry: Registry, library: Library) -> None:
         self.credentials: list[Credential] = [self._has_token]
         """A request to anything that is not public must satisfy one of these."""
         self._config = config
         self._registry = registry
+        self._library = library
         self._apps: WeakKeyDictionary[NekroPlugin, dict[bool, FastAPI]] = WeakKeyDictionary()
         self._hooks_running = 0
 
@@ -47,6 +54,32 @@ class PluginRoutes(BaseRoute):
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         owners = self._owners(scope)
+        if _path(scope).startswith(ROUTES) and owners:
+            await confined(partial(self._answer, owners), owners[0].key, scope, receive, send)
+        else:
+            await self._answer(owners, scope, receive, send)
+
+    def page_of(self, plugin: NekroPlugin) -> str | None:
+        """The path of its own page, below its routes."""
+        if file := self._page_file(plugin):
+            return file.name
+        if not plugin.routers:
+            return None
+        return (plugin.webui_path or "").removeprefix(ROUTES + plugin.key).lstrip("/")
+
+    def _page_file(self, plugin: NekroPlugin) -> Path | None:
+        """`webui_path` names a route or, with no leading slash, a file of the plugin."""
+        name, origin = plugin.webui_path, self._library.origin_of(plugin)
+        if not name or name.startswith("/") or not isinstance(origin, Path) or origin.is_file():
+            return None
+        root = package_root(origin)
+        root = (root if root.is_dir() else root.parent).resolve()
+        file = (root / name).resolve()
+        return file if file.is_relative_to(root) and file.is_file() else None
+
+    async def _answer(
+        self, owners: list[NekroPlugin], scope: Scope, receive: Receive, send: Send
+    ) -> None:
         try:
             if _path(scope).startswith(ROUTES) and owners:
                 await self._route(owners[0], scope, receive, send)
@@ -63,7 +96,8 @@ class PluginRoutes(BaseRoute):
         path, plugins = _path(scope), self._registry.plugins
         if path.startswith(ROUTES):
             plugin = plugins.get(path.removeprefix(ROUTES).partition("/")[0])
-            return [plugin] if plugin and plugin.routers and plugin.is_enabled else []
+            on = plugin and (plugin.routers or plugin.webui_path) and plugin.is_enabled
+            return [plugin] if plugin and on else []
         if path.startswith(WEBHOOKS) and scope["type"] == "http":
             name = _endpoint(scope)
             return [each for each in plugins.values() if name in each.webhooks and each.is_enabled]
@@ -82,7 +116,9 @@ class PluginRoutes(BaseRoute):
             await send(message)
 
         try:
-            apps = self._apps.get(plugin) or self._apps.setdefault(plugin, _build(plugin))
+            if plugin not in self._apps:
+                self._apps[plugin] = _build(plugin, self._page_file(plugin))
+            apps = self._apps[plugin]
             public = any(r.matches(dict(scope))[0] is Match.FULL for r in apps[False].routes)
             if trusted or public:
                 await apps[trusted](scope, receive, watch)
@@ -144,13 +180,15 @@ class PluginRoutes(BaseRoute):
         return bool(expected) and any(hmac.compare_digest(g.encode(), expected) for g in given)
 
 
-def _build(plugin: NekroPlugin) -> dict[bool, FastAPI]:
+def _build(plugin: NekroPlugin, page: Path | None) -> dict[bool, FastAPI]:
     """One app for trusted requests, and one that has only the public routes."""
     apps = {trusted: FastAPI(openapi_url=None) for trusted in (True, False)}
     for entry in plugin.routers:
         router = entry.func()
         for trusted in (True, False) if entry.public else (True,):
             apps[trusted].include_router(router, prefix=ROUTES + plugin.key)
+    if page:
+        apps[True].mount(ROUTES + plugin.key, StaticFiles(directory=page.parent))
     return apps
 
 

@@ -33,7 +33,7 @@ class PluginsPart(Part):
         self.library = Library(registry, self.tasks, app.data)
         self.manager = Manager(registry, self.library, self.tasks, app.stored)
         self.commands = PluginCommands(registry, self.library, self.manager, app.outbox)
-        self.routes = PluginRoutes(app.config, registry)
+        self.routes = PluginRoutes(app.config, registry, self.library)
         app.web.routes.append(self.routes)
         app.inbox.screen = Screening(registry)
         for plugin in builtin.plugins():

@@ -1,0 +1,76 @@
+"""The latest log lines, in memory."""
+
+import itertools
+import traceback
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from nonebot import logger
+
+if TYPE_CHECKING:
+    from loguru import Record
+
+KEPT_LINES = 1000
+KEPT_WARNINGS = 200
+LINE_CHARS = 2000
+WARNING_CHARS = 8000
+WARNING = 30
+
+
+class Line(NamedTuple):
+    id: int
+    time: float
+    level: int
+    source: str
+    text: str
+
+
+class Journal:
+    """Warnings have a buffer of their own, so that chatter does not push them out."""
+
+    def __init__(self, redact: Callable[[str], str]) -> None:
+        self._redact = redact
+        self._lines: deque[Line] = deque(maxlen=KEPT_LINES)
+        self._warnings: deque[Line] = deque(maxlen=KEPT_WARNINGS)
+        self._ids = itertools.count(1)
+        self._handler: int | None = None
+
+    def open(self) -> None:
+        if self._handler is None:
+            self._handler = logger.add(lambda _: None, level="INFO", filter=self._keep)
+
+    def close(self) -> None:
+        if self._handler is not None:
+            with suppress(ValueError):  # Another plugin may have removed every handler.
+                logger.remove(self._handler)
+        self._handler = None
+
+    def latest(self, limit: int, level: int = 0, words: str = "", after: int = 0) -> list[Line]:
+        """The newest first. It searches the redacted text, so a search reveals no secret."""
+        lines = sorted([*self._lines.copy(), *self._warnings.copy()], reverse=True)
+        safe = (
+            line._replace(text=self._redact(line.text))
+            for line in lines
+            if line.level >= level and line.id > after
+        )
+        found = (line for line in safe if words.lower() in f"{line.source} {line.text}".lower())
+        return list(itertools.islice(found, limit))
+
+    def _keep(self, record: "Record") -> bool:
+        """A filter that passes nothing, which spares loguru's formatting and locking."""
+        text, level, source = record["message"], record["level"].no, record["name"] or ""
+        if "private" in record["extra"] or (source.startswith("uvicorn") and "GET /nekro/" in text):
+            return False
+        if failure := record["exception"]:
+            text += "\n" + "".join(traceback.format_exception(*failure)).rstrip()
+        lines, room = (self._lines, LINE_CHARS)
+        if level >= WARNING:
+            lines, room = self._warnings, WARNING_CHARS
+        # Others wait until they are read. These may be cut, or outlive the secret's setting.
+        if level >= WARNING or len(text) > room:
+            text = self._redact(text)
+            text = text if len(text) <= room else f"{text[: room // 2]}…{text[-room // 2 :]}"
+        lines.append(Line(next(self._ids), record["time"].timestamp(), level, source, text))
+        return False

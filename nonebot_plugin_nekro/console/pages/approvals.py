@@ -1,0 +1,50 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Request
+from fastapi.responses import Response
+from pydantic import BaseModel
+
+from ...text import Phrase, storable
+from ..rendering import page
+from ..web import Agent, Link, Problem
+
+LINKS = [Link("watch", 48, "approvals", Phrase("Approvals", "审批"), "shield")]
+
+api, pages = APIRouter(), APIRouter()
+
+
+class Pending(BaseModel):
+    code: str
+    chat_key: str
+    asker_id: str
+    asker_name: str
+    call: str
+    expires_at: float
+
+
+@api.get("/approvals")
+async def list_approvals(agent: Agent) -> list[Pending]:
+    return [
+        Pending(
+            code=each.code,
+            chat_key=each.chat_key,
+            asker_id=storable(each.asker.id),
+            asker_name=storable(each.asker.name),
+            call=each.call,
+            expires_at=each.expires_at,
+        )
+        for each in agent.plugins.approvals.pending.values()
+    ]
+
+
+@api.put("/approvals/{code}", status_code=204)
+async def decide_approval(
+    agent: Agent, code: str, approved: Annotated[bool, Body(embed=True)]
+) -> None:
+    if not agent.plugins.approvals.decide(code.upper(), approved):
+        raise Problem("This call is no longer waiting.", "这次调用已不在等待。", status=404)
+
+
+@pages.get("/approvals")
+async def approvals_page(request: Request, agent: Agent) -> Response:
+    return page(request, "approvals", approvals=await list_approvals(agent))

@@ -1,0 +1,210 @@
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Request
+from fastapi.responses import Response
+from pydantic import BaseModel, StringConstraints, ValidationError
+
+from ...config import GLOBAL, Endpoint, Settings
+from ...config.settings import about
+from ...plugins.configs import plain
+from ...storage.models.settings import SettingRow
+from ...text import Phrase, shorten
+from ..forms import Edit, Input, changes_of, inputs_of, wrong
+from ..rendering import page
+from ..web import Agent, Link, Problem, language_of, missing
+from .settings import list_settings
+
+LINKS = [Link("agent", 50, "models", Phrase("Models", "模型"), "chip")]
+DEFAULT = "default"
+TEST_CHAT = "local-console"
+PURPOSES = ("vision", "image", "image_edit", "speech", "transcription")
+LABELS = {
+    "model": Phrase("Model", "模型名称"),
+    "base_url": Phrase("Address", "接口地址"),
+    "api_key": Phrase("API key", "API 密钥"),
+    "vision": Phrase("Sees images", "支持识图"),
+    "stream": Phrase("Streams", "流式响应"),
+    "temperature": Phrase("Temperature", "温度"),
+    "max_tokens": Phrase("Most tokens in an answer", "单次回答上限"),
+    "extra": Phrase("More fields for the request", "附加请求字段"),
+}
+
+api, pages = APIRouter(), APIRouter()
+
+
+class Model(BaseModel):
+    name: str
+    model: str
+    base_url: str
+    vision: bool
+    inputs: list[Input]
+
+
+class ModelEdit(Edit):
+    # Lists of names are typed with commas, so a name has none.
+    name: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^\w[\w ./:-]{0,63}$")]
+    new: bool = False
+    """Refuse a name that is taken."""
+
+
+class Trial(BaseModel):
+    answer: str
+    seconds: float
+    tokens: int
+    message: str
+
+
+@api.get("/models")
+async def list_models(request: Request, agent: Agent) -> list[Model]:
+    return [
+        Model(
+            name=name,
+            model=each.model,
+            base_url=each.base_url,
+            vision=each.vision,
+            inputs=_inputs(request, agent, name),
+        )
+        for name, each in agent.config.settings.endpoints.items()
+    ]
+
+
+@api.put("/models", status_code=204)
+async def save_model(request: Request, agent: Agent, edit: ModelEdit) -> None:
+    """Add an endpoint, or change some of its values."""
+    async with agent.console.editing:
+        settings, name = agent.config.settings, edit.name
+        old = settings.endpoints.get(name)
+        if old and edit.new:
+            raise Problem("That name is taken.", "这个名字已被使用。", field="name")
+        changes = changes_of(_inputs(request, agent, name), edit)
+        endpoint = _checked(old, changes)
+        values, as_settings = plain(endpoint), _is_settings(settings, name)
+        changed = {k: v for k, v in values.items() if not old or v != plain(old)[k]}
+        given = endpoint.model_dump(exclude_defaults=True)
+        if as_settings and all(_setting(field) in Settings.model_fields for field in given):
+            for field, value in changed.items():
+                if _setting(field) in Settings.model_fields:
+                    await agent.stored.set(_setting(field), value)
+        else:
+            await agent.stored.set("models", _named(settings) | {name: values})
+        if settings.chat_model not in agent.config.settings.endpoints:
+            await agent.stored.set("chat_model", name)
+
+
+@api.delete("/models", status_code=204)
+async def remove_model(agent: Agent, name: str) -> None:
+    async with agent.console.editing:
+        settings = agent.config.settings
+        if name not in settings.endpoints:
+            raise missing()
+        if users := ", ".join(await _users(agent, name)):
+            raise Problem(
+                f"It is still chosen in: {users}.", f"以下设置仍在使用它：{users}。", status=409
+            )
+        if name in settings.models:
+            await agent.stored.set(
+                "models", {k: v for k, v in _named(settings).items() if k != name}
+            )
+        if name == DEFAULT:
+            for each in ("model", "model_api_key"):
+                await agent.stored.set(each, "")
+
+
+@api.put("/models/order", status_code=204)
+async def order_models(
+    agent: Agent, order: Annotated[list[str], Body(embed=True, min_length=1)]
+) -> None:
+    """The first answers; the others are tried in turn when it fails."""
+    if not set(order) <= agent.config.settings.endpoints.keys():
+        raise Problem("No endpoint has that name.", "没有这个模型。", field="order")
+    first, *fallbacks = dict.fromkeys(order)
+    async with agent.console.editing:
+        await agent.stored.set("chat_model", first)
+        await agent.stored.set("fallback_models", fallbacks)
+
+
+@api.post("/models/test")
+async def try_model(request: Request, agent: Agent, name: str) -> Trial:
+    """One short request, made and charged as a turn's is, with no fallback."""
+    if name not in agent.config.settings.endpoints:
+        raise missing()
+    done = await agent.models.complete(
+        TEST_CHAT, [{"role": "user", "content": "Answer with one word: OK"}], endpoint=name
+    )
+    answer, tokens = shorten(agent.config.redact(done.text), 200), done.usage.total
+    message = Phrase(
+        f"Answered in {done.seconds:.1f} s, for {tokens} tokens: {answer}",
+        f"用时 {done.seconds:.1f} 秒，消耗 {tokens} token：{answer}",
+    ).say(language_of(request))
+    return Trial(answer=answer, seconds=done.seconds, tokens=tokens, message=message)
+
+
+@pages.get("/models")
+async def models_page(request: Request, agent: Agent) -> Response:
+    settings = agent.config.settings
+    chosen = dict.fromkeys([settings.chat_model, *settings.fallback_models])
+    purposes = {f"{purpose}_model" for purpose in PURPOSES}
+    return page(
+        request,
+        "models",
+        models=await list_models(request, agent),
+        order=[name for name in chosen if name in settings.endpoints],
+        unknown=[name for name in chosen if name not in settings.endpoints],
+        blank=_inputs(request, agent, ""),
+        purposes=[row for row in await list_settings(request, agent) if row.name in purposes],
+    )
+
+
+def _inputs(request: Request, agent: Agent, name: str) -> list[Input]:
+    language, endpoint = language_of(request), agent.config.settings.endpoints.get(name)
+    inputs = inputs_of(Endpoint.model_json_schema(), plain(endpoint or _BLANK), language)
+    for each in inputs:
+        if each.name in LABELS:
+            each.label = LABELS[each.name].say(language)
+        if each.name != "model" and _setting(each.name) in Settings.model_fields:
+            each.hint = about(_setting(each.name)).phrase.say(language)
+    return inputs
+
+
+_BLANK = Endpoint.model_construct(model="", base_url="")
+
+
+def _checked(old: Endpoint | None, changes: dict[str, Any]) -> Endpoint:
+    try:
+        new = Endpoint.model_validate((plain(old) if old else {}) | changes)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise wrong(".".join(map(str, first["loc"])), first["msg"]) from None
+    # Or the key could be read after all, by sending it to a server of one's own.
+    moved = old and old.base_url.split("/")[:3] != new.base_url.split("/")[:3]
+    if moved and new.api_key.get_secret_value() and "api_key" not in changes:
+        raise Problem(
+            "The address is another server's, so type the key again.",
+            "接口地址换了服务器，请重新输入密钥。",
+            field="values.api_key",
+        )
+    return new
+
+
+async def _users(agent: Agent, name: str) -> list[str]:
+    choosing = ["chat_model", "fallback_models", *(f"{each}_model" for each in PURPOSES)]
+    stored = [(row.scope, row.name) for row in await SettingRow.filter(name__in=choosing)]
+    return [
+        f"NEKRO_{setting.upper()} {scope}".strip()
+        for scope, setting in dict.fromkeys([*((GLOBAL, each) for each in choosing), *stored])
+        if name == (value := getattr(agent.config.of(scope), setting))
+        or (isinstance(value, tuple) and name in value)
+    ]
+
+
+def _is_settings(settings: Settings, name: str) -> bool:
+    """Whether the endpoint is the one that the `NEKRO_MODEL*` settings make."""
+    return name == DEFAULT and DEFAULT not in settings.models
+
+
+def _setting(field: str) -> str:
+    return field if field == "model" else f"model_{field}"
+
+
+def _named(settings: Settings) -> dict[str, Any]:
+    return {name: plain(endpoint) for name, endpoint in settings.models.items()}
