@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from fastapi import FastAPI, HTTPException
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import BaseRoute, Match, NoMatchFound
+from starlette.routing import BaseRoute, Match, Mount, NoMatchFound, Router
 from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
@@ -188,7 +188,8 @@ def _build(plugin: NekroPlugin, page: Path | None) -> dict[bool, FastAPI]:
         for trusted in (True, False) if entry.public else (True,):
             apps[trusted].include_router(router, prefix=ROUTES + plugin.key)
     if page:
-        apps[True].mount(ROUTES + plugin.key, StaticFiles(directory=page.parent))
+        files = Mount(ROUTES + plugin.key, StaticFiles(directory=page.parent))
+        apps[True].router.default = Router([files])
     return apps
 
 

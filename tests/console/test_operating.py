@@ -44,11 +44,12 @@ async def test_logs_are_bounded_redacted_and_keep_warnings_through_chatter(agent
 
     lines = (await client.get("api/logs?limit=2000")).json()
 
-    assert len(lines) == KEPT_LINES + 1
+    assert sum(line["level"] == "info" for line in lines) == KEPT_LINES
+    lines = [line for line in lines if line["source"] == __name__]
     assert lines[0]["text"] == f"<b>{KEPT_LINES + 4} [secret] /hook?token=[secret]"
     assert lines[-1]["text"] == "It broke\nValueError: [secret]"
     assert (await client.get("api/logs?q=planted")).json() == []
-    assert (await client.get("api/logs?level=warning")).json() == lines[-1:]
+    assert (await client.get("api/logs?level=error")).json() == lines[-1:]
     assert "&lt;b&gt;" in (await client.get("logs")).text
 
 

@@ -43,19 +43,20 @@ async def test_a_plugin_is_switched_off_for_one_chat(client, group):
 
 async def test_an_upload_is_installed_reloaded_and_removed(start, tmp_path):
     agent = await start()
-    client, plugins = await admin(agent.app), agent.app.registry.plugins
+    client = await admin(agent.app)
     data = Path(shutil.make_archive(tmp_path / "w", "zip", WEATHER.parent, "weather")).read_bytes()
 
     bad = await client.post("api/plugins/install", files={"file": ("a.py", b"def (")})
-    await client.post("api/plugins/install", files={"file": ("../weather.zip", data)})
-    first = plugins["tests.weather"]
+    good = await client.post("api/plugins/install", files={"file": ("../weather.zip", data)})
+    assert good.json() == {"key": "tests.weather"}
+    first = agent.plugin("weather")
     await client.post("api/plugins/reload?key=weather")
 
     assert bad.json()["field"] == "file"
-    assert plugins["tests.weather"] is not first
-    assert agent.app.plugins.routes.page_of(plugins["tests.weather"]) == "index.html"
+    assert agent.plugin("weather") is not first
+    assert agent.app.plugins.routes.page_of(agent.plugin("weather")) == "index.html"
     await client.delete("api/plugins?key=weather")
-    assert "tests.weather" not in plugins
+    assert "tests.weather" not in agent.app.registry.plugins
 
 
 async def test_stored_data_is_paged_changed_and_deleted(start, database):

@@ -26,7 +26,7 @@ class Config(ConfigBase):
     STEP: Literal[1, 3] = 1
     CHANNEL: int | None = None
     PLACES: list[str] = Field([], title="Places")
-    NAMES: dict[str, str] = {}
+    NAMES: dict[str, str] = Field({})
     PROXY: Proxy | None = None
 
 
