@@ -84,7 +84,8 @@ def _read(code: str) -> tuple[list[str], list[str]]:
 
 def _undefined(code: str, tree: ast.Module) -> list[str]:
     """Also on the branches that a trial does not reach."""
-    tables, used, bound = [symtable.symtable(code, "plugin.py", "exec")], set(), set(dir(builtins))
+    tables, bound = [symtable.symtable(code, "plugin.py", "exec")], set(dir(builtins))
+    used: set[str] = set()
     for table in tables:
         tables += table.get_children()
         for symbol in table.get_symbols():
