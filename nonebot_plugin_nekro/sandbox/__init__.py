@@ -1,6 +1,6 @@
 """Runs the model's Python in a jail that holds no authority."""
 
-from .runs import Command, Mounts, Result, Route, Run, SandboxStatus, StopRun
+from .runs import Mounts, Result, Route, Run, SandboxStatus, StopRun
 from .service import Sandbox
 
-__all__ = ["Command", "Mounts", "Result", "Route", "Run", "Sandbox", "SandboxStatus", "StopRun"]
+__all__ = ["Mounts", "Result", "Route", "Run", "Sandbox", "SandboxStatus", "StopRun"]

@@ -1,26 +1,17 @@
 """What goes into the sandbox and what comes out."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from ..config import Settings
-from ..errors import Denied
 
 Status = Literal["ok", "error", "stopped", "timeout", "memory", "output", "crashed"]
 Call = Callable[[str, list[Any], dict[str, Any]], Awaitable[Any]]
 Route = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 """Serves one connection, like the callback of `asyncio.start_server`."""
-
-_LAUNCHER = """\
-import subprocess, sys
-with subprocess.Popen(argv, cwd="shared", stdin=subprocess.PIPE, stderr=subprocess.PIPE) as child:
-    complaint = child.communicate(stdin.encode())[1].decode(errors="replace")
-if child.returncode:
-    sys.exit(f"status {child.returncode}: {complaint[-1000:]}")
-"""
 
 
 class StopRun(Exception):
@@ -56,38 +47,6 @@ class Run:
     """Host names that the proxy hands to the bot's own code, whatever the network policy."""
     stream: Callable[[bytes], Awaitable[None]] | None = None
     """Takes the output as it comes, and then there is no limit on it. Not on Monty."""
-
-
-@dataclass(frozen=True)
-class Command:
-    """A program to run in ./shared/. If it fails, the result's error ends with its stderr."""
-
-    argv: Sequence[str]
-    mounts: Mounts
-    settings: Settings
-    """Gives the limits and the network policy."""
-    stream: Callable[[bytes], Awaitable[None]]
-    """Takes its stdout as it comes. `StopRun` ends the program."""
-    stdin: str = ""
-    environment: Mapping[str, str] = field(default_factory=dict)
-    routes: Mapping[str, Route] = field(default_factory=dict)
-
-    def as_run(self) -> Run:
-        async def refuse(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
-            raise Denied("A program has no methods.")
-
-        return Run(
-            key="",
-            code=_LAUNCHER,
-            mounts=replace(self.mounts, programs=True),
-            functions=(),
-            call=refuse,
-            variables={"argv": list(self.argv), "stdin": self.stdin},
-            settings=self.settings,
-            environment=self.environment,
-            routes=self.routes,
-            stream=self.stream,
-        )
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from .jails import Jails
 from .limits import MAX_CODE
 from .monty import Monty
 from .packages import Packages
-from .runs import Command, Mounts, Result, Run, SandboxStatus
+from .runs import Mounts, Result, Run, SandboxStatus
 
 Engine = Jails | Monty
 
@@ -69,9 +69,9 @@ class Sandbox:
             return Result("error", "", f"A script may have {MAX_CODE} characters.", jailed=False)
         return await (await self._working()).run(run)
 
-    async def execute(self, command: Command) -> Result:
-        """Run a program in a jail of its own. The caller bounds how many run at once."""
-        return await (await self._working()).run_apart(command.as_run())
+    async def run_apart(self, run: Run) -> Result:
+        """In a jail that ends with the run. The caller bounds how many run at once."""
+        return await (await self._working()).run_apart(run)
 
     async def forget(self, key: str) -> None:
         """Drop this key's jail. A run that is under way finishes first."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from nonebot_plugin_nekro.errors import SandboxError
-from nonebot_plugin_nekro.sandbox import Command
+from nonebot_plugin_nekro.sandbox import Run
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,9 @@ async def test_with_neither_monty_is_taken_and_everyone_is_told(make_bench, monk
     await bench.output("\n".join(f"import {name}" for name in named))
     assert "no packages" in (await bench.run("dynamic_importer('qrcode')")).error
     with pytest.raises(SandboxError, match="needs the Docker"):
-        await bench.sandbox.execute(Command(["true"], bench.mounts(), bench.config.settings, None))
+        await bench.sandbox.run_apart(
+            Run("", "", bench.mounts(), (), None, {}, bench.config.settings)
+        )
 
 
 def busy_workers():

@@ -10,7 +10,7 @@ import pytest_asyncio
 from aiohttp import web
 
 from nonebot_plugin_nekro.config.settings import parse
-from nonebot_plugin_nekro.sandbox import Command, Mounts, StopRun
+from nonebot_plugin_nekro.sandbox import Mounts, Run, StopRun
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -152,18 +152,21 @@ echo complaint >&2; exit 3""")
         received.extend(data)
 
     own = bench.mounts("task")
-    command = Command(
-        ["/opt/tool"],
-        Mounts(own.shared, own.uploads, extra={"/opt/tool": tool}),
+    run = Run(
+        "",
+        "import subprocess as s; s.run('/opt/tool', cwd='shared', input=b'there', check=True)",
+        Mounts(own.shared, own.uploads, extra={"/opt/tool": tool}, programs=True),
+        (),
+        None,
+        {},
         bench.config.settings.model_copy(update={"sandbox_network": "off"}),
-        stream,
-        stdin="there",
+        stream=stream,
         environment={"GREETING": "hi"},
         routes={"api": route},
     )
-    result = await bench.sandbox.execute(command)
-    assert received == b"hi there\nb'routed'\n"
-    assert result.error.endswith("status 3: complaint")
+    result = await bench.sandbox.run_apart(run)
+    assert received == b"hi there\nb'routed'\ncomplaint\n"
+    assert "exit status 3" in result.error
     assert (own.shared / "made").exists()
     assert not bench.processes("task")
 
@@ -172,7 +175,8 @@ async def test_a_programs_output_arrives_while_it_runs(bench):
     async def stream(data):
         raise StopRun
 
-    argv = ["sh", "-c", "echo up; sleep 600"]
-    command = Command(argv, bench.mounts("task"), bench.config.settings, stream)
-    assert (await bench.sandbox.execute(command)).status == "stopped"
+    own, code = bench.mounts("task"), "import os; os.system('echo up; sleep 600')"
+    mounts = Mounts(own.shared, own.uploads, programs=True)
+    run = Run("", code, mounts, (), None, {}, bench.config.settings, stream=stream)
+    assert (await bench.sandbox.run_apart(run)).status == "stopped"
     assert not bench.processes("task")
