@@ -12,6 +12,8 @@ from ..plugins.results import read_url
 from ..workspaces import Folders
 from .runtime import check_reach, services
 
+_SCRIPTS_FOLDERS = ("/app/shared/", "/app/uploads/")
+
 
 class FileSystem:
     """`ctx.fs`. A `str` is a path as scripts write it; a `Path` is on the host."""
@@ -30,8 +32,8 @@ class FileSystem:
 
     async def read(self, source: str | Path | bytes) -> bytes:
         """The contents of a script's file, a host file, a public URL or a `data:` URL."""
-        if isinstance(source, Path) and (inside := self._folders.sandbox_path(source)):
-            source = inside
+        if not isinstance(source, bytes) and not is_url(source):
+            source = self._inside(source) or source
         if isinstance(source, bytes):
             data = source
         elif isinstance(source, Path):
@@ -46,7 +48,9 @@ class FileSystem:
 
     def get_file(self, file_path: str | Path) -> Path:
         """A host copy of a script's file, which the script cannot swap. It lasts for the turn."""
-        data = self._folders.read_now(Path(file_path).as_posix(), self._limit)
+        data = self._folders.read_now(
+            self._inside(file_path) or Path(file_path).as_posix(), self._limit
+        )
         folder = _existing(services().data.scratch / secrets.token_hex(8))
         if (grant := current_grant()) and not grant.expired:
             grant.cleanup.push_async_callback(asyncio.to_thread, shutil.rmtree, folder, True)
@@ -65,6 +69,13 @@ class FileSystem:
         data = await self.read(file)
         name = file_name or name_of(file)
         return await services().uploads.save(self._chat_key, secrets.token_hex(4), name, data)
+
+    def _inside(self, file: str | Path) -> str | None:
+        """Plugins mix up `str` and `Path`, and `forward_file` gives a script's path as a `Path`."""
+        path = Path(file)
+        if inside := self._folders.sandbox_path(path):
+            return inside
+        return path.as_posix() if path.as_posix().startswith(_SCRIPTS_FOLDERS) else None
 
     @property
     def _folders(self) -> Folders:

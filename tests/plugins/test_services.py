@@ -1,0 +1,84 @@
+"""What the API lends a plugin: the scripts' folders, the vector database and QQ's own interface."""
+
+import pytest
+
+from nonebot_plugin_nekro.api import AgentCtx, MethodError, SandboxMethodType, core
+from nonebot_plugin_nekro.testing import ScriptedModel
+from tests.support.onebot import OneBotPeer
+from tests.support.process import BotProcess, model_settings
+from tests.support.scenes import new_plugin, until
+
+QQ_PLUGIN = """
+from nekro_agent.api.plugin import NekroPlugin, SandboxMethodType
+
+plugin = NekroPlugin("Likes", "likes", "", "1", "tests", "", support_adapter=["onebot_v11"])
+
+
+@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Like")
+async def like(_ctx):
+    bot = await _ctx.get_onebot_v11_bot()
+    await bot.call_api("send_like", user_id=int(_ctx.from_platform_userid))
+"""
+
+
+async def test_a_shared_file_is_sent_however_its_path_is_spelled(start, tmp_path):
+    plugin = new_plugin()
+
+    @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Report")
+    async def report(ctx):
+        file = ctx.fs.shared_path / "report.txt"
+        file.write_text("sums")
+        for path in (file, ctx.fs.forward_file(file)):
+            for spelled in (path, str(path)):
+                assert ctx.fs.get_file(spelled).read_text() == "sums"
+                await ctx.send_file(spelled)
+
+    group = (await start(plugin)).chat()
+    (tmp_path / "host.txt").write_text("not for scripts")
+
+    assert await group.run("report()") == ""
+    for path in (tmp_path / "host.txt", f"/app/shared/../..{tmp_path}/host.txt"):
+        assert "MethodError" in await group.run(f"send_msg_file(_ck, {str(path)!r})")
+    assert [file.data for file in group.files] == [b"sums"] * 4
+
+
+async def test_a_plugins_vectors_outlast_a_restart(start):
+    from qdrant_client import models
+
+    name = new_plugin().get_vector_collection_name("faces")
+    await start()
+    client = await core.get_qdrant_client()
+    await client.create_collection(name, models.VectorParams(size=2, distance="Cosine"))
+    points = [models.PointStruct(id=1, vector=[1, 0]), models.PointStruct(id=2, vector=[0, 1])]
+    await client.upsert(collection_name=name, points=points)
+
+    await start()
+    found = await (await core.get_qdrant_client()).query_points(name, query=[0.1, 1], limit=1)
+
+    assert [point.id for point in found.points] == [2]
+
+
+async def test_a_plugin_calls_qq_through_the_account_that_serves_the_chat(tmp_path):
+    (tmp_path / "plugins").mkdir()
+    (tmp_path / "plugins/likes.py").write_text(QQ_PLUGIN)
+    async with (
+        ScriptedModel() as model,
+        BotProcess(
+            tmp_path, NEKRO_PLUGIN_DIRS=str(tmp_path / "plugins"), **model_settings(model)
+        ) as bot,
+        OneBotPeer(bot, account=777001) as other,
+        OneBotPeer(bot) as qq,
+    ):
+        model.will_write("like()")
+        qq.answers["send_like"] = lambda params: None
+        await qq.ask(7, "like me", user=5)
+        await until(lambda: qq.called("send_like"))
+
+    assert (qq.called("send_like"), other.called("send_like")) == ([{"user_id": 5}], [])
+
+
+async def test_a_chat_elsewhere_has_no_qq_account(group):
+    ctx = await AgentCtx.create_by_chat_key(group.key)
+
+    with pytest.raises(MethodError, match="not served by a connected OneBot"):
+        await ctx.get_onebot_v11_bot()
