@@ -19,7 +19,7 @@ plugin = NekroPlugin(
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Search the history")
 async def search_history(ctx: AgentCtx, chat_key: str, words: str, day: str = "") -> str:
-    """Older messages that contain all the words, to print. day is YYYY-MM-DD."""
+    """Only for exact wording or a day (YYYY-MM-DD): messages with all the words, to print."""
     try:
         wanted = date.fromisoformat(day) if day else None
     except ValueError:

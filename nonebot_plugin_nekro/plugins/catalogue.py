@@ -1,5 +1,6 @@
 """The prompt's list of methods: in full while that fits the budget, and then ever shorter."""
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,9 +10,13 @@ from typing import NamedTuple
 from ..chat.events import Role
 from ..errors import MethodError
 from .grant import current_grant
-from .methods import OPEN, SandboxMethod, SandboxMethodType
+from .methods import ENDS, OPEN, SandboxMethod, SandboxMethodType
 
-BUILT_IN_CHARS = 3300
+BUILT_IN_CHARS = 3050
+"""What the rest of a first prompt leaves of 5,000 characters."""
+SUMMARY_HEADING_CHARS = 350
+MORE = " [more]"
+LEGEND = f"Open one that is marked{MORE} before you call it: its manual says more."
 OPENED_CHARS = 8000
 OPENED_PER_QUERY = 8
 APPROVED = "Just call it: the call itself asks an admin, and waits for approval."
@@ -33,17 +38,32 @@ def _clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
 
 
+def _terse(method: SandboxMethod) -> str:
+    """The whole manual of a built-in, less the types that its parameters' names suggest."""
+    usage, _, rest = entry(method).partition("\n")
+    usage = re.sub(r": (str|int|float|bool|Any)( \| None)?(?=[,)]| =)", "", usage)
+    rest = rest.replace(f"\n  {ENDS}", " Ends the program, to show you the result.")
+    return f"{usage.replace(' = ', '=')}: {rest.strip()}"
+
+
+def _summarised(head: str, method: SandboxMethod, limit: int) -> str:
+    """A summary that looked complete would keep the model from a rule that it needs."""
+    shown = method.summary[:limit].rstrip()
+    said = [line.strip() for line in method.manual.splitlines()[1:] if line.strip() != ENDS]
+    return f"{head}: {shown}{MORE if said and said != [shown] else ''}"
+
+
 def _signed(method: SandboxMethod) -> str:
     head = method.usage if len(method.usage) <= 160 else method.call_name
     ends = " Ends the program." if method.method_type.ends_script else ""
-    return f"{head}: {_clipped(method.summary, 100)}{ends}"
+    return _summarised(head, method, 100) + ends
 
 
 _LINES: list[Callable[[SandboxMethod], str]] = [
     entry,
     _signed,
-    lambda method: f"{method.call_name}: {_clipped(method.summary, 70)}",
-    lambda method: f"{method.call_name}: {_clipped(method.summary, 30)}",
+    lambda method: _summarised(method.call_name, method, 70),
+    lambda method: _summarised(method.call_name, method, 30),
 ]
 
 
@@ -58,39 +78,56 @@ class _Group:
     level: int = -1
     named: int = 0
     text: str = ""
+    size: int = 0
+    """In a request's JSON."""
+
+    def write(self, text: str) -> None:
+        # Other text may be Chinese, which no sensible client escapes.
+        self.text, self.size = text, len(json.dumps(text, ensure_ascii=self.built_in))
 
     def shorten(self) -> None:
         self.level += 1
         if self.level < len(_LINES):
             self.named = len(self.methods)
-            self.text = "\n".join(map(_LINES[self.level], self.methods))
+            self.write("\n".join(map(_LINES[self.level], self.methods)))
             return
         if self.level > len(_LINES):
             self.named = self.named * 3 // 4
         names = [method.call_name for method in self.methods[: self.named]]
         if rest := len(self.methods) - self.named:
             names.append(f"{rest} more to search for")
-        self.text = f"[{self.title}] {', '.join(names)}"
+        self.write(f"[{self.title}] {', '.join(names)}")
 
 
 @lru_cache(64)
 def catalogue(methods: tuple[SandboxMethod, ...], budget: int) -> Catalogue:
     groups = _grouped(methods)
-    _fit([group for group in groups if group.built_in], BUILT_IN_CHARS)
+    built_in = [group for group in groups if group.built_in]
+    if _size(built_in) > BUILT_IN_CHARS:
+        for group in built_in:
+            group.write("\n".join(map(_terse, group.methods)))
+    _fit(built_in, BUILT_IN_CHARS)
     _fit(groups, budget)
     summarised = "\n".join(group.text for group in groups if group.level)
     if len(summarised) > budget:  # Hundreds of plugins: even their titles are too many.
         summarised = summarised[:budget].rpartition("\n")[0] + "\nMore can be searched for."
+    if MORE in summarised:
+        summarised = f"{LEGEND}\n{summarised}"
     return Catalogue("\n".join(group.text for group in groups if not group.level), summarised)
+
+
+def _size(groups: Sequence[_Group]) -> int:
+    heading = SUMMARY_HEADING_CHARS if any(group.level for group in groups) else 0
+    return heading + sum(group.size for group in groups)
 
 
 def _fit(groups: Sequence[_Group], budget: int) -> None:
     """Shorten the longest group, again and again. Small plugins are the last to lose detail."""
-    while sum(len(group.text) + 1 for group in groups) > budget:
+    while _size(groups) > budget:
         flexible = [group for group in groups if group.named and not group.pinned]
         if not flexible:
             return
-        max(flexible, key=lambda group: len(group.text)).shorten()
+        max(flexible, key=lambda group: group.size).shorten()
 
 
 def _grouped(methods: Sequence[SandboxMethod]) -> list[_Group]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 CHAT_KEY = "chat_key"
 OPEN = "open_methods"
+ENDS = "Ends the program; you then see its result and write the next one."
 RESERVED = ("_ck", "dynamic_importer", "MethodError")
 
 _LENIENT = ConfigDict(coerce_numbers_to_str=True, arbitrary_types_allowed=True)
@@ -92,7 +93,7 @@ class SandboxMethod:
         """What the prompt says about the method."""
         lines = (inspect.getdoc(self.func) or self.description or self.name).splitlines()
         if self.method_type.ends_script:
-            lines.append("Ends the program; you then see its result and write the next one.")
+            lines.append(ENDS)
         return "\n".join([self.usage, *(f"  {line}" for line in lines if line.strip())])
 
     @cached_property

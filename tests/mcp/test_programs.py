@@ -51,7 +51,7 @@ async def test_200_tools_keep_the_first_prompt_small_and_can_all_be_called(serve
 
     assert len(agent.mcp.methods(group.key)) > 200
     assert "big__" in agent.model.prompts[0]
-    assert len(agent.model.prompts[0]) < 12_000
+    assert len(json.dumps(agent.model.requests[0]["messages"])) < 12_000
     assert group.replies == ["199:cats"]
 
 
