@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from nonebot import logger
-
 from ..config import Config, Settings
 from ..errors import PluginError
 from ..plugins.home import Home
+from ..plugins.log import logger
 from .runtime import services
 
 __all__ = ["ModelConfigGroup", "config", "get_qdrant_client", "logger"]

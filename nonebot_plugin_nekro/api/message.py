@@ -34,8 +34,9 @@ async def send_text(
 ) -> None:
     """`[@id:123@]` mentions someone. With `record=False` the model never sees the message."""
     chat = await reach(chat_key)
+    shown = shorten(services().config.redact(message), 80)
     send = partial(services().outbox.send_text, chat, message, record=record)
-    await _deliver(send, f"text {shorten(message, 80)!r}", message, ref_msg_id)
+    await _deliver(send, f"text {shown!r}", (chat.key, message), ref_msg_id)
 
 
 async def send_image(
@@ -66,7 +67,9 @@ async def send_voice(chat_key: str, file_path: Source, *, words: str = "") -> No
     file = File("audio", f"voice.{filetype.guess_extension(data or b' ') or 'mp3'}", data)
     send = partial(services().outbox.send_file, chat, file, path=words)
     # The same words never come out as the same bytes twice.
-    await _deliver(send, f"voice {shorten(words, 80)!r}", ("voice", words or hash(file)), None)
+    await _deliver(
+        send, f"voice {shorten(words, 80)!r}", (chat.key, "voice", words or hash(file)), None
+    )
 
 
 async def send_media(chat_key: str, file_path: Source, *, ref_msg_id: str | None = None) -> None:
@@ -79,9 +82,8 @@ async def push_system(
 ) -> None:
     """Add an event that only the model sees. A turn it starts has the current asker's authority."""
     chat, grant = await reach(chat_key), current_grant()
-    await services().inbox.push(
-        chat.key, message, wake=trigger_agent, sender=grant.asker_in(chat.key) if grant else None
-    )
+    text, sender = services().config.redact(message), grant.asker_in(chat.key) if grant else None
+    await services().inbox.push(chat.key, text, wake=trigger_agent, sender=sender)
 
 
 async def download_from_url(url: str, ctx: "AgentCtx") -> str:
@@ -114,7 +116,7 @@ async def _send_file(
     )
     path = source if isinstance(source, str) and not is_url(source) else ""
     send = partial(services().outbox.send_file, chat, file, record=record, path=path)
-    await _deliver(send, f"{file.kind} {file.name!r}", hash(file), ref_msg_id)
+    await _deliver(send, f"{file.kind} {file.name!r}", (chat.key, hash(file)), ref_msg_id)
 
 
 async def _deliver(

@@ -28,6 +28,7 @@ class PluginsPart(Part):
         super().__init__(app)
         registry = app.registry
         registry.home = Home(app.config, app.data.root, app.chats, AgentCtx.of)
+        app.config.secret_sources.append(registry.secrets)
         self.approvals = app.gate.approver = Approvals(app.outbox, app.alerts)
         self.tasks = Tasks(registry, app.inbox)
         self.library = Library(registry, self.tasks, app.data)

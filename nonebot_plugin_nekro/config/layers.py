@@ -1,7 +1,7 @@
 """Which value applies where: default, environment, stored, platform, chat, the last winning."""
 
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -27,6 +27,8 @@ class Config:
         self.owners = frozenset(owners)
         self.command_start = tuple(prefix for prefix in command_start if prefix)
         self.problems: list[SettingError] = []
+        self.secret_sources: list[Callable[[], Iterable[str]]] = []
+        """Each gives the secrets that a service holds now. It may be asked from any thread."""
         self._environment: dict[str, Any] = {}
         self._stored: dict[str, dict[str, Any]] = {}
         self._resolved: dict[str, Settings] = {}
@@ -97,16 +99,38 @@ class Config:
         return not self.owners.isdisjoint(names)
 
     def redact(self, text: str) -> str:
-        """Remove every configured secret."""
-        if self._secrets is None:
-            self._secrets = _worth_hiding(secrets_in([self._environment, self._stored]))
-        for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
-        return text
+        """Remove every secret of the settings and of `secret_sources`."""
+        return _without(self._all_secrets(), text) if text else text
+
+    def redact_data(self, data: Any) -> Any:
+        """The same for every string in JSON data."""
+        secrets = self._all_secrets()
+
+        def clean(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {clean(key): clean(item) for key, item in value.items()}
+            if isinstance(value, list):
+                return [clean(item) for item in value]
+            return _without(secrets, value) if isinstance(value, str) else value
+
+        return clean(data) if secrets else data
 
     def trace(self, error: BaseException) -> str:
         """A traceback that is safe to log."""
         return self.redact("".join(traceback.format_exception(error)).rstrip())
+
+    def _all_secrets(self) -> list[str]:
+        own = self._secrets
+        if own is None:
+            own = self._secrets = _worth_hiding(secrets_in([self._environment, self._stored]))
+        others = [secret for source in self.secret_sources for secret in source()]
+        return _worth_hiding([*own, *others]) if others else own
+
+
+def _without(secrets: list[str], text: str) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "[secret]")
+    return text
 
 
 def _worth_hiding(values: Iterable[str]) -> list[str]:

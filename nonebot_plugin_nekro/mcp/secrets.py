@@ -19,6 +19,7 @@ _PLAIN = re.compile(
     r"|transport|engines?|tools|toolsets|format|userprofile|appdata|localappdata)$",
     re.I,
 )
+_TOKEN = re.compile(r"(?=.*\d)[\w.+=-]{16,}", re.A)
 _WITHIN = re.compile(
     r"""(?:bearer|basic)\s+([^\s"']+)|://[^/\s:@]*:([^/\s]+)@"""
     r"""|(?:key|token|secret|password|auth)["']?\s*[=:]\s*["']?(?!bearer|basic)([^\s"'&;]+)""",
@@ -30,26 +31,20 @@ _WITHIN = re.compile(
 class Secrets:
     values: tuple[str, ...] = ()
     """The longest first, since one may hold another."""
+    certain: frozenset[str] = frozenset()
+    """Those to hide from all that the bot says. The rest may be ordinary words."""
 
     @classmethod
-    def of(cls, values: Iterable[str]) -> "Secrets":
-        # Very short ones are placeholders, and hiding them would mangle ordinary words.
-        forms = {
-            form
-            for value in map(str.strip, values)
-            if len(value) >= 6
-            for form in (value, unquote(value), quote(value, safe=""), json.dumps(value)[1:-1])
-        }
-        return cls(tuple(sorted(forms, key=lambda form: (-len(form), form))))
+    def of(cls, values: Iterable[str], guesses: Iterable[str] = ()) -> "Secrets":
+        guessed = list(guesses)
+        certain = _forms([*values, *filter(_TOKEN.fullmatch, guessed)])
+        return cls(_longest_first(certain | _forms(guessed)), certain)
 
     @classmethod
     def among(cls, named: Mapping[str, str], words: tuple[str, ...], url: str) -> "Secrets":
         """`named` are the environment and headers; `words` make the command line."""
-        found = [
-            value
-            for name, value in named.items()
-            if _SECRET.search(name) or (len(value) >= 8 and not _PLAIN.search(name))
-        ]
+        found = [value for name, value in named.items() if _SECRET.search(name)]
+        guesses = [v for name, v in named.items() if len(v) >= 8 and not _PLAIN.search(name)]
         found += [
             value
             for flag, value in pairwise(words)
@@ -59,16 +54,18 @@ class Secrets:
             found += ["".join(groups) for groups in _WITHIN.findall(text)]
             if text.startswith("http"):  # Hosted servers put the key into the path or query.
                 found += re.findall(r"[/=](?=[\w%-]*\d)([\w%-]{12,})(?=[/?&]|$)", text)
-        return cls.of(found)
+        return cls.of(found, guesses)
 
     @classmethod
     def of_variables(cls, used: Mapping[str, str]) -> "Secrets":
         folders = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "PATH", "PWD")
-        return cls.of(value for name, value in used.items() if name not in folders)
+        return cls.of(
+            (value for name, value in used.items() if _SECRET.search(name) and name not in folders),
+            (value for name, value in used.items() if name not in folders),
+        )
 
     def __or__(self, other: "Secrets") -> "Secrets":
-        both = {*self.values, *other.values}
-        return Secrets(tuple(sorted(both, key=lambda form: (-len(form), form))))
+        return Secrets(_longest_first({*self.values, *other.values}), self.certain | other.certain)
 
     def hide(self, value: Any) -> Any:
         """Text, bytes or JSON data without the secrets."""
@@ -85,3 +82,17 @@ class Secrets:
         elif isinstance(value, int) and str(value) in self.values:
             return MASK
         return value
+
+
+def _forms(values: Iterable[str]) -> frozenset[str]:
+    # Very short ones are placeholders, and hiding them would mangle ordinary words.
+    return frozenset(
+        form
+        for value in map(str.strip, values)
+        if len(value) >= 6
+        for form in (value, unquote(value), quote(value, safe=""), json.dumps(value)[1:-1])
+    )
+
+
+def _longest_first(forms: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(forms, key=lambda form: (-len(form), form)))

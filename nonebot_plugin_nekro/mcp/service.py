@@ -71,6 +71,8 @@ class Mcp:
         self._reading = asyncio.Lock()
         self._watch = Jobs()
         self._supervisors = Jobs()
+        self._secrets: frozenset[str] = frozenset()
+        config.secret_sources.append(lambda: self._secrets)
 
     async def start(self) -> None:
         """Reads the file. No server runs before `begin`, as most `nekro` commands need none."""
@@ -127,6 +129,9 @@ class Mcp:
             else:
                 key = f"mcp:{name}:{label}"
                 group.servers[label] = Server(key, label, entry, self._config, self._alerts)
+        self._secrets = frozenset().union(
+            *(s.entry.secrets.certain for g in self._sets.values() for s in g.servers.values())
+        )
         group.prefixes = names.distinct(entries, names.prefix)
         for server in before.values():
             server.stop()

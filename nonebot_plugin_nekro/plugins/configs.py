@@ -1,17 +1,23 @@
 """A plugin's config: one object that edits change in place, and the JSON file behind it."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, SecretStr, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from ..errors import PluginError
 
 MASK = "********"
+
+# Many published plugins do not mark their keys.
+_SECRET_NAME = re.compile(r"((api|access|secret|app)_?key|secret|token|password|cookie)s?$", re.I)
 
 
 class ConfigBase(BaseModel):
@@ -90,15 +96,11 @@ class PluginConfig:
         return values | {name: MASK for name in hidden if values.get(name)}
 
     def secrets(self) -> Iterator[str]:
-        for name in self._secret_fields():
-            value = _revealed(getattr(self.value, name, None))
-            yield from (v for v in (value if isinstance(value, list) else [value]) if _long(v))
+        return _secrets_in(self.value)
 
     def _secret_fields(self) -> Iterator[str]:
         for name, field in self.model.model_fields.items():
-            hints = field.json_schema_extra
-            marked = isinstance(hints, dict) and hints.get("is_secret")
-            if marked or isinstance(getattr(self.value, name, None), SecretStr):
+            if _is_marked(field) or isinstance(getattr(self.value, name, None), SecretStr):
                 yield name
 
     def _checked(self, values: dict[str, Any], place: object) -> BaseModel:
@@ -137,8 +139,33 @@ def _revealed(value: Any) -> Any:
     return value.get_secret_value() if isinstance(value, SecretStr) else value
 
 
-def _long(secret: object) -> bool:
-    return isinstance(secret, str) and len(secret) >= 8
+def _is_marked(field: FieldInfo) -> bool:
+    hints = field.json_schema_extra
+    return isinstance(hints, dict) and bool(hints.get("is_secret"))
+
+
+def _secrets_in(value: Any, secret: bool = False) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, str) and secret:
+        yield value
+    elif isinstance(value, BaseModel):
+        for name, hidden in _fields_of(type(value)):
+            yield from _secrets_in(getattr(value, name, None), secret or hidden)
+    elif isinstance(value, dict | list | tuple):
+        for item in list(value.values() if isinstance(value, dict) else value):
+            yield from _secrets_in(item, secret)
+
+
+@lru_cache(256)
+def _fields_of(model: type[BaseModel]) -> list[tuple[str, bool]]:
+    """Those that may hold a secret, and whether they are one. Every message is searched."""
+    fields = [
+        (name, field.annotation, _is_marked(field) or bool(_SECRET_NAME.search(name)))
+        for name, field in model.model_fields.items()
+    ]
+    plain = (str, int, float, bool, list[str], list[int])
+    return [(name, secret) for name, kind, secret in fields if secret or kind not in plain]
 
 
 def _read(file: Path) -> dict[str, Any]:

@@ -61,7 +61,7 @@ class Gate:
             result = await self._run(grant, method, args, kwargs, settle=True)
             shown, failed = _brief.repr(result), False
         except MethodError as error:
-            shown = self._registry.redact(str(error))
+            shown = self._config.redact(str(error))
             raise MethodError(shown) from None
         finally:
             written = [
@@ -71,7 +71,7 @@ class Gate:
             took = int((time.monotonic() - started) * 1000)
             arguments, shown = (shorten(text, 600) for text in (", ".join(written), shown))
             grant.calls.append(
-                Call(name[:100], arguments, self._registry.redact(shown), failed, took)
+                Call(name[:100], arguments, self._config.redact(shown), failed, took)
             )
         if method.method_type.ends_script:
             raise StopRun
@@ -100,7 +100,7 @@ class Gate:
             for plugin in await self._registry.ready(grant.chat.key):
                 for each in plugin.injections:
                     result = await self._registry.attempt(plugin, each.func, context)
-                    if text := self._registry.redact(str(result or "").strip()):
+                    if text := self._config.redact(str(result or "").strip()):
                         found.append((each.name, shorten(text, INJECTION_CHARS)))
         return found
 
@@ -153,27 +153,26 @@ class Gate:
         except MethodError:
             raise
         except Exception as error:
-            trace = self._registry.redact(self._config.trace(error))
+            trace = self._config.trace(error)
             logger.error(f"The method {method.call_name} failed: {trace}")
-            told = self._registry.redact(f"{type(error).__name__}: {error}")
+            told = self._config.redact(f"{type(error).__name__}: {error}")
             raise MethodError(shorten(told, 1000)) from None
 
     async def _settle(self, grant: Grant, kind: SandboxMethodType, result: Any) -> Any:
         if kind is SandboxMethodType.MULTIMODAL_AGENT:
             grant.observation = await content_parts(
-                result, grant.chat.settings, self._registry.redact
+                result, grant.chat.settings, self._config.redact
             )
             return None
         result = to_jsonable_python(result, fallback=str, bytes_mode="base64")
+        result = self._config.redact_data(result)
         if kind is SandboxMethodType.TOOL:
             return result
-        text = self._registry.redact("" if result is None else str(result))
+        text = "" if result is None else str(result)
         if text:
             await self._inbox.push(grant.chat.key, shorten(text, HISTORY_CHARS))
         if kind is SandboxMethodType.AGENT:
-            grant.observation = await content_parts(
-                text, grant.chat.settings, self._registry.redact
-            )
+            grant.observation = await content_parts(text, grant.chat.settings, self._config.redact)
         return result
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar, overload
 
-from nonebot import logger
 from pydantic import BaseModel
 
 from ..chat.events import Role
@@ -15,6 +14,7 @@ from ..errors import PluginError
 from .commands import Command, CommandPermission
 from .configs import PluginConfig, plain
 from .home import Home
+from .log import logger
 from .methods import SandboxMethod, SandboxMethodType
 from .store import PluginStore
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,6 +38,7 @@ class Registry:
         self.plugins: dict[str, NekroPlugin] = {}
         self.states: dict[str, State] = {}
         self.open = False
+        self._leaving: tuple[NekroPlugin, ...] = ()
         self._jobs = Jobs()
 
     def add(self, plugin: NekroPlugin) -> None:
@@ -71,7 +72,11 @@ class Registry:
 
     async def remove(self, plugin: NekroPlugin) -> None:
         self.plugins = {key: each for key, each in self.plugins.items() if each is not plugin}
-        await self._stop(plugin)
+        self._leaving += (plugin,)  # Its cleanup may still tell a secret.
+        try:
+            await self._stop(plugin)
+        finally:
+            self._leaving = tuple(each for each in self._leaving if each is not plugin)
         del self.states[plugin.key]
         if plugin.configuration:
             plugin.configuration.unload()
@@ -149,19 +154,18 @@ class Registry:
         problem = shorten(self.redact(f"{name} failed: {type(error).__name__}: {error}"), 500)
         state = self.states.get(plugin.key, State())
         if state.problem != problem:
-            trace = self.redact(self.home.config.trace(error))
+            trace = self.home.config.trace(error)
             logger.error(f"In the plugin {plugin.key}, {name} failed: {trace}")
         state.problem = problem
         return problem
 
     def redact(self, text: str) -> str:
-        """Remove the secrets of the settings and of every plugin's config."""
-        if not text:
-            return text
-        for plugin in self.plugins.values():
-            for secret in plugin.configuration.secrets() if plugin.configuration else ():
-                text = text.replace(secret, "[secret]")
         return self.home.config.redact(text)
+
+    def secrets(self) -> Iterator[str]:
+        for plugin in (*self.plugins.values(), *self._leaving):
+            if plugin.configuration:
+                yield from plugin.configuration.secrets()
 
     async def reset_chat(self, chat_key: str) -> None:
         context = self.home.context(await self.home.chats.open(chat_key), None)

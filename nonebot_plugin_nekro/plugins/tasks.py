@@ -91,7 +91,8 @@ class AsyncTaskHandle:
 
     async def notify_agent(self, message: str, trigger: bool = True) -> bool:
         sender = self.grant.asker_in(self.chat_key) if self.grant else None
-        await self._inbox.push(self.chat_key, message, wake=trigger, sender=sender)
+        text = self.plugin.home.config.redact(message) if self.plugin.home else message
+        await self._inbox.push(self.chat_key, text, wake=trigger, sender=sender)
         return True
 
 

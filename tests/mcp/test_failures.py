@@ -138,6 +138,15 @@ async def test_a_server_gets_none_of_the_bots_secrets_and_cannot_tell_its_own(
     assert TOKEN not in "".join([told, *log, *capfd.readouterr(), repr(agent.mcp.status())])
 
 
+async def test_a_servers_key_is_hidden_everywhere_but_its_ordinary_settings_are_not(serve):
+    env = {"API_KEY": "hunterhunter", "GH_PAT": TOKEN, "CITY": "Shanghai"}
+    group = (await serve({"off": {**SAMPLE, "env": env, "disabled": True}})).chat()
+
+    await group.run(f"send_msg_text(_ck, 'hunterhunter {TOKEN} Shanghai')")
+
+    assert group.replies == ["[secret] [secret] Shanghai"]
+
+
 async def test_a_refused_key_is_named_as_the_cause(serve, log, caplog):
     seen = []
 

@@ -154,3 +154,14 @@ async def test_a_dry_run_checks_and_records_but_performs_nothing(agent, group, d
 
     assert [call.failed for call in grant.calls] == [False, False, True]
     assert (done, group.sent) == ([], [])
+
+
+async def test_what_one_chat_was_told_is_no_repeat_in_another(agent, group):
+    other = agent.chat("other")
+    await agent.app.stored.set("reach_chats", other.key, group.key)
+    first = "send_msg_text(_ck, 'hi')\n"
+    agent.model.will_write(first + "1 / 0", first + f"send_msg_text({other.key!r}, 'hi')")
+
+    await group.say("@bot tell us all")
+
+    assert (group.replies, other.replies) == (["hi"], ["hi"])
