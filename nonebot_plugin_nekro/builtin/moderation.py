@@ -21,19 +21,18 @@ plugin = NekroPlugin(
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Mute a member", role=Role.ADMIN)
 async def mute_user(ctx: AgentCtx, chat_key: str, user_id: str, seconds: int) -> None:
-    """For admins. 0 unmutes."""
+    """0 unmutes."""
     await actions.mute(chat_key, user_id, seconds)
 
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Remove a member", role=Role.ADMIN)
 async def kick_user(ctx: AgentCtx, chat_key: str, user_id: str) -> None:
-    """For admins."""
     await actions.kick(chat_key, user_id)
 
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Delete a message", role=Role.ADMIN)
 async def delete_msg(ctx: AgentCtx, chat_key: str, number: int) -> None:
-    """For admins."""
+    """By its #number."""
     await actions.delete(chat_key, number)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from ..chat.alerts import Alerts
 from ..chat.events import Role, Sender
 from ..chat.outbox import Outbox
+from ..chat.rates import Rates
 from ..errors import Denied
 from ..text import Phrase
 from .grant import Grant
@@ -18,6 +19,9 @@ from .methods import SandboxMethod
 MAX_PENDING = 100
 MAX_CALL_CHARS = 3000
 ALERT_CALL_CHARS = 600
+# Owners get few alerts an hour, and members' requests must leave some for faults.
+ASKS_AN_HOUR = 8
+CHAT_ASKS_AN_HOUR = 4
 _LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
 
 
@@ -39,6 +43,7 @@ class Approvals:
         self.pending: dict[str, Approval] = {}
         self._outbox = outbox
         self._alerts = alerts
+        self._asks = Rates()
 
     def decide(self, code: str, approved: bool) -> bool:
         """False if no call waits under this code. The caller has checked who decides."""
@@ -62,6 +67,11 @@ class Approvals:
         )
         if len(call) > limit:
             raise Denied(f"An admin must read this call, so it may have {limit} characters.")
+        if remote and not (
+            self._asks.allow(chat.key, CHAT_ASKS_AN_HOUR, 3600)
+            and self._asks.allow(None, ASKS_AN_HOUR, 3600)
+        ):
+            raise Denied("The owner has been asked too often in the last hour. Say so.")
         seconds = chat.settings.approval_seconds
         approval = Approval(
             self._new_code(),

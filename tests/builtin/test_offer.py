@@ -50,3 +50,4 @@ async def test_with_everything_on_the_first_prompt_is_small(start, moderated):
 
     assert full < 5000
     assert full - bare < 1700
+    assert "# More methods" not in agent.model.prompts[0]

@@ -108,6 +108,16 @@ async def test_nobody_approves_their_own_call_in_private(agent, group, done):
     assert done == [("Bob", 5)]
 
 
+async def test_one_member_cannot_use_up_the_owners_alerts(agent):
+    await agent.app.stored.set("approval_seconds", 0.01)
+    alice, bob = agent.chat("alice", private=True), agent.chat("bob", private=True)
+
+    told = [await alice.run("pay('Bob', 1)") for _ in range(5)]
+
+    assert ["asked too often" in each for each in told] == [False] * 4 + [True]
+    assert "Nobody approved" in await bob.run("pay('Bob', 1)", BOB)
+
+
 async def test_a_denied_stopped_or_unanswered_call_is_not_made(agent, group, model, done):
     code = await ask_to_pay(agent, group)
     model.will_write("pay('Bob', 6)")

@@ -1,5 +1,7 @@
 """What the API lends a plugin: the scripts' folders, the vector database and QQ's own interface."""
 
+import re
+
 import pytest
 
 from nonebot_plugin_nekro.api import AgentCtx, MethodError, SandboxMethodType, core
@@ -14,7 +16,7 @@ from nekro_agent.api.plugin import NekroPlugin, SandboxMethodType
 plugin = NekroPlugin("Likes", "likes", "", "1", "tests", "", support_adapter=["onebot_v11"])
 
 
-@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Like")
+@plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Like", confirm=True)
 async def like(_ctx):
     bot = await _ctx.get_onebot_v11_bot()
     await bot.call_api("send_like", user_id=int(_ctx.from_platform_userid))
@@ -58,20 +60,26 @@ async def test_a_plugins_vectors_outlast_a_restart(start):
     assert [point.id for point in found.points] == [2]
 
 
-async def test_a_plugin_calls_qq_through_the_account_that_serves_the_chat(tmp_path):
+async def test_once_the_owner_approves_in_private_a_plugin_calls_the_chats_qq_account(tmp_path):
     (tmp_path / "plugins").mkdir()
     (tmp_path / "plugins/likes.py").write_text(QQ_PLUGIN)
+    settings = {"NEKRO_PLUGIN_DIRS": str(tmp_path / "plugins"), "SUPERUSERS": '["9"]'}
     async with (
         ScriptedModel() as model,
-        BotProcess(
-            tmp_path, NEKRO_PLUGIN_DIRS=str(tmp_path / "plugins"), **model_settings(model)
-        ) as bot,
+        BotProcess(tmp_path, **settings, **model_settings(model)) as bot,
         OneBotPeer(bot, account=777001) as other,
         OneBotPeer(bot) as qq,
     ):
         model.will_write("like()")
         qq.answers["send_like"] = lambda params: None
-        await qq.ask(7, "like me", user=5)
+        await qq.say(None, "like me", user=5)
+        await until(lambda: qq.sent_to(9) or other.sent_to(9))
+        asked = [*qq.sent_to(9), *other.sent_to(9)][0].text
+        assert "private_5" in asked
+        assert "like()" in asked
+        assert qq.called("send_like") == []
+
+        await qq.say(None, re.search(r"/nekro approve \w+", asked)[0], user=9)
         await until(lambda: qq.called("send_like"))
 
     assert (qq.called("send_like"), other.called("send_like")) == ([{"user_id": 5}], [])
