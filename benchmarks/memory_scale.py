@@ -11,6 +11,7 @@ import random
 import re
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from nonebot_plugin_nekro.chat.events import Sender
@@ -49,7 +50,7 @@ async def large_chat(count: int, settings: dict[str, str]) -> dict[str, float]:
             started = time.perf_counter()
             await memory.import_log(chat, log, lambda done, total: None)
             await memory.sync()
-            imported, times, stalls = time.perf_counter() - started, [], [0.0]
+            imported, stalls = time.perf_counter() - started, [0.0]
 
             async def watch() -> None:
                 while True:
@@ -57,20 +58,26 @@ async def large_chat(count: int, settings: dict[str, str]) -> dict[str, float]:
                     await asyncio.sleep(0.005)
                     stalls.append(time.perf_counter() - before - 0.005)
 
-            watcher, cpu = asyncio.create_task(watch()), time.process_time()
-            for number in range(100):
-                query = f"member{number % 50} {sentence()}" if number % 2 else sentence()
-                started = time.perf_counter()
-                assert await memory.recall.search(chat, query, 10)
-                times.append(time.perf_counter() - started)
+            async def measure(clock: Callable[[], float]) -> list[float]:
+                times = []
+                for number in range(100):
+                    query = f"member{number % 50} {sentence()}" if number % 2 else sentence()
+                    started = clock()
+                    assert await memory.recall.search(chat, query, 10)
+                    times.append(clock() - started)
+                return sorted(times)
+
+            # Before the watcher starts, whose own processor time would count.
+            cpu = await measure(time.process_time)
+            watcher = asyncio.create_task(watch())
+            times = await measure(time.perf_counter)
             watcher.cancel()
-            cpu = time.process_time() - cpu
-    times.sort()
     return {
         "import s": imported,
         "median ms": 1000 * times[49],
         "p95 ms": 1000 * times[94],
-        "mean CPU ms": 10 * cpu,
+        "median CPU ms": 1000 * cpu[49],
+        "p95 CPU ms": 1000 * cpu[94],
         "longest stall ms": 1000 * max(stalls),
     }
 

@@ -52,6 +52,7 @@ class Chat:
         self._writer = writer
         self._listeners = listeners
         self._running_turn: int | None = None
+        self._turn_ended = asyncio.Event()
         self._history = History(self.settings)
         self._loading = asyncio.Lock()
         self._loaded = False
@@ -138,18 +139,37 @@ class Chat:
         """The first of so many numbers, for messages that are stored without entering a prompt."""
         self.last_number += count
         self._forgotten_until = max(self._forgotten_until, int(time.time()))
-        self.reset()
+        self.move_on()
         return self.last_number - count + 1
 
     def conclude(self, row: MessageRow, outcome: Outcome, turn_id: int | None = None) -> None:
         row.outcome, row.turn_id = outcome.value, turn_id
         if outcome is Outcome.RUNNING:
             self._running_turn = turn_id
+            self._turn_ended.clear()
         elif turn_id == self._running_turn:
             self._running_turn = None
+            self._turn_ended.set()
         self._writer.save(row)
 
+    @property
+    def in_turn(self) -> bool:
+        return self._running_turn is not None
+
+    async def turn_end(self) -> None:
+        """Wait until the running turn, if there is one, has left its record."""
+        if self.in_turn:
+            await self._turn_ended.wait()
+
     def reset(self, keep_from: int | None = None) -> None:
+        """Take earlier messages out of the prompt, and keep memory from bringing them back."""
+        for row in self._history:
+            if keep_from is None or row.number < keep_from:
+                row.details["set_aside"] = True
+                self._writer.save(row)
+        self.move_on(keep_from)
+
+    def move_on(self, keep_from: int | None = None) -> None:
         """Take earlier messages out of the prompt. They stay stored."""
         self.row.history_from = keep_from or self.last_number + 1
         self._history.restart(self.row.history_from)

@@ -3,21 +3,25 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 
 from ..chat.chats import Chat
 from ..chat.events import MENTION
 from ..storage.models.chats import MessageRow
 from ..storage.models.memory import MemoryRow
 from ..text import estimate_tokens
-from . import words
+from . import topics, words
 from .entries import MEMORIES
-from .feed import plain
+from .feed import entry_of, plain
 from .lines import line
+from .periods import named_periods
 from .recall import Recall
+from .search import MAX_QUERY_CHARS
 
 CANDIDATES = 10
 ITEMS = 6
 PROFILES = 3
+NEAR = 2
 LEAST_SHARE = 0.45
 """Of the best item's score."""
 HEADING = "Recalled from earlier; it may be irrelevant or outdated. Use only what helps:"
@@ -62,8 +66,13 @@ async def _relevant(
     recall: Recall, chat: Chat, asked: Sequence[MessageRow], first: int
 ) -> list[Row]:
     quotes = (row.details.get("quote", {}).get("text", "")[:200] for row in asked)
-    question = " ".join([*(row.text for row in asked), *quotes])
+    question = " ".join([*(row.text for row in asked), *quotes])[:MAX_QUERY_CHARS]
+    spoken = MENTION.sub(lambda found: " " if found[1] == chat.row.account else found[0], question)
+    topic = topics.topic(plain(spoken))
+    if not topic and not MENTION.search(spoken):
+        return []
     items = await recall.search(chat, question, CANDIDATES, asker=asked[-1].sender_id, before=first)
+    items = [i for i in items if isinstance(i.row, MemoryRow) or "set_aside" not in i.row.details]
     seen, rows = {_gist(row) for row in asked}, []
     for item in items:
         row = item.row
@@ -74,11 +83,33 @@ async def _relevant(
                 continue
             seen.add(gist)
         rows.append(row)
+    # A vector, a date or a mention finds what has no word in common with the question.
+    dated = named_periods(spoken, datetime.now(chat.settings.zone))
+    if not (recall.index.vectors.ready or dated or MENTION.search(spoken)):
+        rows = _on_topic(rows, topic)
     # A memory stands for the messages that it was made from.
     sources = await recall.memories.sources(row for row in rows if isinstance(row, MemoryRow))
     told = {(source.chat_key, source.number) for source in sources}
     fresh = [r for r in rows if isinstance(r, MemoryRow) or (r.chat_key, r.number) not in told]
     return fresh[:ITEMS]
+
+
+def _on_topic(rows: list[Row], topic: set[str]) -> list[Row]:
+    """Memories, messages that touch the topic, and those that answer or adjoin such a message."""
+    names = (name for row in rows if isinstance(row, MemoryRow) for name in row.names)
+    topic = topic | topics.topic(" ".join(names))
+    said = [row for row in rows if isinstance(row, MessageRow)]
+    anchors = [r for r in said if topics.touches(topic, f"{r.sender_name} {entry_of(r).text}")]
+
+    def belongs(row: MessageRow) -> bool:
+        quoted = row.details.get("quote", {}).get("number")
+        return any(
+            each.chat_key == row.chat_key
+            and (abs(each.number - row.number) <= NEAR or each.number == quoted)
+            for each in anchors
+        )
+
+    return [row for row in rows if isinstance(row, MemoryRow) or belongs(row)]
 
 
 def _gist(row: MessageRow) -> tuple[str, str]:

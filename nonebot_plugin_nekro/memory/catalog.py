@@ -16,7 +16,7 @@ from . import words
 from .entries import MEMORIES, MESSAGES, NUMBER_BITS, Entry, id_range, person
 from .ranking import marks
 
-VERSION = 1
+VERSION = 2
 """Raise it when the schema or the making of terms changes; the index is then built anew."""
 
 _SCHEMA = f"""

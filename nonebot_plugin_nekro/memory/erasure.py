@@ -1,8 +1,9 @@
 """Takes messages out of the database: those of one person on request, and all of them with age."""
 
 import json
+import re
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Set
 from dataclasses import dataclass
 
 from tortoise.expressions import Q, Subquery
@@ -14,12 +15,16 @@ from ..chat.transcript import StoredFile
 from ..chat.uploads import Uploads
 from ..storage import Writer
 from ..storage.models.chats import MessageRow
+from ..storage.models.turns import TurnRow
 from .entries import MESSAGES, Entry
 from .index import Index
 
 BATCH = 500
+RECORDS_BATCH = 20
 BLANK_DAYS = 7
 """A row without text serves only `/nekro why` and the check for duplicates."""
+
+_LINE_NUMBER = re.compile(r"#(\d{1,15}) \d")
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,11 @@ class Erasure:
     writer: Writer
     index: Index
 
-    async def erase(self, chat: Chat, user_id: str) -> int:
-        """Blank their messages, the bot's answers to them, and the quotes of both."""
+    async def erase(self, chat: Chat, user_id: str) -> tuple[int, set[int]]:
+        """Blank their messages, the bot's answers to them, and the quotes of both.
+
+        Returns how many messages of theirs there were, and the numbers of all that was blanked.
+        """
         await self.writer.flush()
         within = MessageRow.filter(chat_key=chat.key)
         turns = within.filter(sender_id=user_id, turn_id__isnull=False).values("turn_id")
@@ -51,7 +59,22 @@ class Erasure:
                         await self._remove_files(chat, quote["files"])
                         quote.update(sender_id="", sender_name="", text="", files=[])
                         chat.update(row)
-        return count
+        return count, erased
+
+    async def blank_records(self, chat_key: str, user_id: str, numbers: Set[int]) -> None:
+        """Only of turns that show the person or these messages: the rest are not theirs to wipe."""
+        shown = re.compile(rf"""[("':]{re.escape(_json(user_id)[1:-1])}[,)\\"';@]""")
+        await self.writer.flush()
+        within, after = TurnRow.filter(chat_key=chat_key).order_by("id"), 0
+        while rows := await within.filter(id__gt=after).limit(RECORDS_BATCH):
+            after, ids = rows[-1].id, []
+            for row in rows:
+                text = _json([row.prompt, row.rounds, row.detail])
+                lines = map(int, _LINE_NUMBER.findall(text))
+                if shown.search(text) or not numbers.isdisjoint(lines):
+                    ids.append(row.id)
+            if ids:
+                await TurnRow.filter(id__in=ids).update(prompt=[], rounds=[], detail="")
 
     async def expire(self, chat_key: str, days: float) -> None:
         """The newest message stays as a blank, so that no number is given out twice."""
@@ -93,5 +116,5 @@ class Erasure:
                 await self.uploads.remove(chat.key, file["path"])
 
 
-def _json(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

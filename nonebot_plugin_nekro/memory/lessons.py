@@ -37,8 +37,8 @@ only context.
 Answer with a JSON array and nothing else, often just []. Each item has:
 "kind": fact, preference, decision, episode (something that happened), entity (a named thing, or \
 a person's nickname) or relation
-"text": one short sentence that stands alone, in the language of the log, with real dates for \
-words like "tomorrow"
+"text": one short sentence that stands alone, in the language of its sources, with real dates \
+for words like "tomorrow", and without ids or who said it
 "about": the id of the member it is about, or "" if none or if their id is not shown
 "by": the id of the member who said it
 "sources": the numbers of the lines it rests on

@@ -58,7 +58,7 @@ class _Methods:
         return text
 
     async def search_memory(self, ctx: Any, query: str) -> str:
-        """Search this chat's past by keywords, names, dates. Print the result."""
+        """Search the past by any words likely said then, names, dates. Print it."""
         grant = _grant()
         items = await self._memory.recall.search(grant.chat, query, FOUND, asker=grant.asker.id)
         self._memory.reinforce([item.row for item in items[:3]])
@@ -80,7 +80,7 @@ class _Methods:
         return "\n".join(line(each, chat, FULL_CHARS) for each in rows)
 
     async def remember(self, ctx: Any, text: str, user_id: str = "", replaces: str = "") -> str:
-        """When asked to, keep a fact about that person; replaces="m7" updates."""
+        """When asked to, keep a fact about user_id; replaces="m7" updates."""
         grant = _grant()
         if sum(call.name == "remember" for call in grant.calls) >= SAVES_PER_PROGRAM:
             raise Denied(f"One program may remember at most {SAVES_PER_PROGRAM} things.")
@@ -103,9 +103,9 @@ class _Methods:
         raise MethodError("The message was taken back, so nothing was remembered.")
 
     async def forget(self, ctx: Any, ref: str) -> None:
-        """Forget "m7" or "#7" for good."""
+        """Forget "m7" with its sources, or "#7", for good."""
         grant, memory = _grant(), self._memory
-        row = await self._find(grant.chat, ref)
+        row = await self._find(grant.chat, ref, forgotten_too=True)
         if isinstance(row, MessageRow):
             _require_owner(grant, row.chat_key, row.sender_id)
             memory.memories.withdraw(row)
@@ -117,12 +117,18 @@ class _Methods:
             await memory.memories.delete([row])
         await memory.memories.settle()
         # Or the search would find it again, in what it came from and in this very request.
+        askers = {message.sender_id for message in grant.asked}
         for message in [*messages, *grant.asked]:
             chat = await memory.recall.chats.open(message.chat_key)
             (message := chat.adopt(message)).details["forgotten"] = True
+            # Their own words leave the history too. Those of others are not theirs to remove.
+            if message not in grant.asked and (message is row or message.sender_id in askers):
+                message.hidden = True
             chat.update(message)
 
-    async def _find(self, chat: Chat, ref: str) -> MessageRow | MemoryRow:
+    async def _find(
+        self, chat: Chat, ref: str, *, forgotten_too: bool = False
+    ) -> MessageRow | MemoryRow:
         if found := re.fullmatch(r"([m#])([0-9]{1,15})", ref.strip()):
             number = int(found[2])
             if found[1] == "m":
@@ -130,7 +136,9 @@ class _Methods:
                     self._memory.scope_of(chat.key), [number]
                 ):
                     return row
-            elif (message := await chat.message(number)) and is_memorable(message):
+            elif (message := await chat.message(number)) and (
+                is_memorable(message) or (forgotten_too and message.details.get("forgotten"))
+            ):
                 return message
         raise MethodError(f'There is no {ref[:40]!r}. Name a memory as "m7" or a message as "#7".')
 

@@ -126,15 +126,20 @@ class Memory:
         await self._writer.flush()
         keys = await _chat_keys() if everywhere else self.scope_of(chat_key)
         messages = memories = 0
+        erased: dict[str, set[int]] = {}
         for key in (keys := on_platform(keys, chat_key)):
             if not everywhere or await _has_met(key, user_id):
                 memories += await self.memories.erase(key, user_id)
-                messages += await self.erasure.erase(await self._chats.open(key), user_id)
+                count, erased[key] = await self.erasure.erase(await self._chats.open(key), user_id)
+                messages += count
                 # Again, for what a turn or a batch added meanwhile.
                 memories += await self.memories.erase(key, user_id)
                 for eraser in self.erasers:
                     await eraser(key, user_id)
         await self.feed.flush()
+        # A bound chat may have recalled their words without ever meeting them.
+        for key in {linked for each in erased for linked in self.scope_of(each)}:
+            await self._blank_records(key, user_id, erased.get(key, set()))
         index = self.index
         await index.worker(index.catalog.forget_names, person(chat_key, user_id), keys)
         index.embed_soon()
@@ -177,9 +182,19 @@ class Memory:
             problems=[each for each in (index.problem, self.distiller.problem) if each],
         )
 
+    async def _blank_records(self, chat_key: str, user_id: str, numbers: set[int]) -> None:
+        async def afterwards(chat: Chat) -> None:
+            await chat.turn_end()
+            await self.erasure.blank_records(chat_key, user_id, numbers)
+
+        if (chat := self._chats.cached(chat_key)) and chat.in_turn:
+            self._jobs.spawn(afterwards(chat))
+        await self.erasure.blank_records(chat_key, user_id, numbers)
+
     def _hear(self, row: MessageRow) -> None:
         self.feed.hear(row)
-        if row.hidden and row.outcome not in UNKEPT:
+        # Forgetting one memory spares the others that came from the same message.
+        if row.hidden and row.outcome not in UNKEPT and not row.details.get("forgotten"):
             self.memories.withdraw(row)
             self._withdrawn.set()
 

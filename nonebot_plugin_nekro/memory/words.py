@@ -27,7 +27,8 @@ _FILLERS = re.compile(
     "[的了吗呢吧啊呀哦嗯哈么是我你他她它们这那也就都很在和与什怎]"
 )
 # The past is what gets told, and a stemmer does not know these.
-_IRREGULAR_VERBS = """
+_IRREGULAR_FORMS = """
+allergic:allergy
 ate:eat became:become began:begin bought:buy broke:break broken:break brought:bring built:build
 came:come caught:catch children:child chose:choose chosen:choose drank:drink drew:draw drawn:draw
 drove:drive eaten:eat fell:fall felt:feel flew:fly forgot:forget found:find gave:give given:give
@@ -37,7 +38,7 @@ sent:send slept:sleep sold:sell spent:spend spoke:speak stole:steal swam:swim ta
 taught:teach thought:think threw:throw told:tell took:take went:go women:woman won:win wore:wear
 written:write wrote:write
 """
-_BASE_FORMS = dict(pair.split(":") for pair in _IRREGULAR_VERBS.split())
+_BASE_FORMS = dict(pair.split(":") for pair in _IRREGULAR_FORMS.split())
 
 
 def runs(text: str) -> list[tuple[str, str]]:

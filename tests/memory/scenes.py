@@ -22,7 +22,7 @@ async def recalled(agent, group, query):
 async def briefing(agent, group, question, by=ALICE):
     """What a turn is told from memory, once the history has moved on."""
     agent.app.config.override("memory_deadline", 4)
-    (await opened(agent, group)).reset()
+    (await opened(agent, group)).move_on()
     await agent.app.memory.service.sync()
     agent.model.will_write("pass")
     await group.say(f"@bot {question}", by)

@@ -2,11 +2,12 @@ import asyncio
 import json
 import time
 
+from nonebot_plugin_nekro.api import history
 from nonebot_plugin_nekro.chat.events import Kind, Quote
 from nonebot_plugin_nekro.storage.models.chats import MessageRow
 from nonebot_plugin_nekro.storage.models.memory import MemoryRow
 from nonebot_plugin_nekro.storage.models.turns import TurnRow
-from tests.memory.scenes import distil, lesson, opened, recalled
+from tests.memory.scenes import briefing, distil, lesson, opened, recalled
 from tests.support.scenes import ALICE, BOB, HeldAnswer, saying, until
 
 
@@ -40,6 +41,54 @@ async def test_forget_me_erases_messages_answers_quotes_files_memories_and_trace
     assert "peanut" not in (await opened(agent, group)).history.text()
     assert not list(agent.app.uploads.folder(group.key).iterdir())
     assert len(await recalled(agent, group, "bees")) == 2
+
+
+async def test_forget_me_spares_the_records_that_do_not_show_the_person(agent, group, model):
+    model.will_write("pass", "pass")
+    await group.say("@bot before she came", BOB)
+    await group.say("I am allergic to peanuts")
+    await group.say("@bot after she spoke", BOB)
+
+    await group.say("/nekro forget me")
+
+    assert [bool(row.prompt) for row in await agent.app.records.latest(5)] == [False, True]
+
+
+async def test_forget_me_reaches_the_record_of_a_running_turn(agent, group, model):
+    await group.say("I am allergic to peanuts")
+    model.will(held := HeldAnswer("pass"))
+    await group.post("@bot hello", BOB)
+    await until(held.asked.is_set)
+
+    await agent.app.memory.service.forget_person(group.key, ALICE.id)
+    held.release.set()
+    await agent.app.drain()
+
+    async with asyncio.timeout(30):
+        while "peanut" in await everything_stored(agent):
+            await asyncio.sleep(0.02)
+
+
+async def test_forget_me_reaches_the_records_of_a_bound_chat(agent, group):
+    other = agent.chat("other")
+    agent.app.memory.service.sharing = lambda key: [group.key, other.key]
+    await group.say("I am allergic to peanuts")
+    assert "peanut" in await briefing(agent, other, "any allergies?", BOB)
+
+    await group.say("/nekro forget me everywhere")
+
+    assert "peanut" not in await everything_stored(agent)
+
+
+async def test_a_forgotten_memory_takes_its_source_out_of_the_history(agent, group, model):
+    await group.say("I keep bees")
+    await distil(agent, group, lesson("Keeps bees", ALICE, 1))
+    model.will_write('forget("m1"); forget("#1"); send_msg_text(_ck, "done")')
+    await group.say("@bot forget my hobby")
+
+    assert group.replies == ["done"]
+    assert "bees" not in (await opened(agent, group)).history.text()
+    assert await history.search(group.key, "bees") == []
 
 
 async def test_forget_me_keeps_to_its_chat_unless_told_everywhere(agent, group):

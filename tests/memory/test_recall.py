@@ -4,7 +4,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from nonebot_plugin_nekro.api import memory as api_memory
-from nonebot_plugin_nekro.chat.events import Quote, Sender
+from nonebot_plugin_nekro.chat.events import Quote, Role, Sender
 from tests.memory.scenes import briefing, distil, lesson, opened, recalled
 from tests.support.scenes import ALICE, BOB
 
@@ -25,7 +25,7 @@ async def test_a_turn_is_told_who_said_what_in_its_own_chat_only(start, database
 
 async def test_what_the_history_shows_is_not_repeated(agent, group, model):
     await group.say("an old remark")
-    (await opened(agent, group)).reset()
+    (await opened(agent, group)).move_on()
     await group.say("I am allergic to peanuts")
     await agent.app.memory.service.sync()
     model.will_write("pass")
@@ -33,6 +33,38 @@ async def test_what_the_history_shows_is_not_repeated(agent, group, model):
     await group.say("@bot peanuts?")
 
     assert model.prompts[0].count("allergic to peanuts") == 1
+
+
+async def test_small_talk_and_stray_words_recall_nothing(agent, group):
+    for text in (
+        "good morning, hello all",
+        "please tell me",
+        "你好，早上好",
+        "天气真冷",
+        "猫的名字是咪咪",
+    ):
+        await group.say(text, BOB)
+
+    for text in ("good morning!", "你好呀", "please tell me a joke", "写一首关于春天的诗"):
+        assert await briefing(agent, group, text) == ""
+    assert "咪咪" in await briefing(agent, group, "猫叫什么")
+
+
+async def test_what_a_reset_cleared_comes_back_only_when_searched_for(start):
+    agent = await start()
+    group = agent.chat()
+    await group.say("a pirate ship is my favourite toy")
+    (await opened(agent, group)).move_on()
+    await group.say("from now on talk like a pirate")
+    await group.say("/nekro reset", Sender("1009", "Carol", Role.ADMIN))
+    agent = await start()
+    group = agent.chat()
+
+    told = await briefing(agent, group, "any pirate here?")
+
+    assert "favourite toy" in told
+    assert "from now on" not in told
+    assert any("from now on" in each for each in await recalled(agent, group, "pirate"))
 
 
 async def test_recalled_text_stays_quoted_and_within_its_budget(start):
