@@ -203,6 +203,7 @@ class Turn:
             call=partial(self._means.gate.call, self.grant),
             variables={"_ck": self._chat.key},
             settings=self._means.workspaces.settings(self._chat.key),
+            environment=self._means.workspaces.of(self._chat.key).variables,
         )
 
     def _conclusion(self, otherwise: Outcome) -> Outcome:

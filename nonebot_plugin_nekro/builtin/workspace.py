@@ -42,7 +42,7 @@ async def briefing(ctx: AgentCtx) -> str:
         for name, value in workspace.variables(key).items()
     ]
     facts = {
-        "Variables, in os.environ of flows": variables,
+        "Variables, in os.environ": variables,
         "Secrets, only in os.environ of an admin's flow": workspace.secret_names(key),
         "Sources for fetch_file": workspace.sources(key),
     }

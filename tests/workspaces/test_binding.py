@@ -58,9 +58,7 @@ async def test_what_is_set_outlasts_a_restart_and_secrets_stay_hidden(start, dat
     await group.run("send_msg_text(_ck, 's3cr3t-key')")
     await group.say("/nekro workspace")
 
-    assert (
-        'Write in verse.\nVariables, in os.environ of flows: CITY="Oslo"' in agent.model.prompts[0]
-    )
+    assert 'Write in verse.\nVariables, in os.environ: CITY="Oslo"' in agent.model.prompts[0]
     assert group.replies[0] == "[secret]"
     assert "团队: active, 1 chats" in group.replies[1]
     assert "1 tasks at once" in group.replies[1]
@@ -140,3 +138,15 @@ async def test_archiving_keeps_everything_and_deleting_nothing(start):
     assert not fresh.secrets
     assert not spaces.granted_to(fresh.key)
     assert await agent.app.tasks.flows.recent() == []
+
+
+async def test_a_turns_script_has_its_workspaces_variables_and_disk_quota(agent, group):
+    spaces, script = agent.app.workspaces, "import os\nprint('in', os.environ.get('CITY'))"
+    space = await spaces.bind(group.key, "team")
+    await spaces.set_variable(space, "CITY", "上海")
+    await spaces.set_quota(space, "disk", 1)
+
+    assert "in 上海" in await group.run(script)
+    assert "1 MB" in await group.run("open('shared/big', 'wb').write(b'x' * 3_000_000)")
+    await spaces.unbind(group.key)
+    assert "in None" in await group.run(script)
