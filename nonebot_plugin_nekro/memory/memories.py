@@ -92,6 +92,14 @@ class Memories:
         if ids := [row.id for row in rows if row.used_at < now - REINFORCE_SECONDS]:
             await MemoryRow.filter(id__in=ids).update(used_at=now, uses=F("uses") + 1)
 
+    async def revise(
+        self, row: MemoryRow, text: str, names: Sequence[str], importance: int
+    ) -> None:
+        """The operator's own edit. It keeps its sources, and outlasts a rebuild."""
+        row.text, row.names, row.importance = _checked(text), [*map(storable, names)], importance
+        row.distilled, row.used_at = False, int(time.time())
+        await asyncio.shield(self._revise(row))
+
     async def delete(self, rows: Sequence[MemoryRow], *, revive: bool = False) -> None:
         """With `revive`, what they superseded holds again."""
         await asyncio.shield(self._delete(rows, revive))
@@ -151,9 +159,7 @@ class Memories:
             await reconcile(self._index, expected, MEMORIES.__eq__, load)
 
     def _row(self, chat_key: str, draft: Draft) -> MemoryRow:
-        text, now = " ".join(storable(draft.text).split()), int(time.time())
-        if not 0 < len(text) <= MAX_CHARS:
-            raise MethodError(f"A memory has from 1 to {MAX_CHARS} characters, not {len(text)}.")
+        text, now = _checked(draft.text), int(time.time())
         if draft.kind not in kinds.HALF_LIFE_DAYS:
             raise MethodError(f"The kinds of memory are: {', '.join(kinds.HALF_LIFE_DAYS)}.")
         return MemoryRow(
@@ -192,6 +198,14 @@ class Memories:
             await self._index.put(MEMORIES, [*map(_gone, old), _entry(row)])
         return row
 
+    async def _revise(self, row: MemoryRow) -> None:
+        edited = ("text", "names", "importance", "distilled", "used_at")
+        async with self._lock:
+            current = MemoryRow.filter(id=row.id, superseded_by=None)
+            if await current.update(**{name: getattr(row, name) for name in edited}):
+                await self._index.put(MEMORIES, [_entry(row)])
+        self._index.embed_soon()
+
     def _source(self, row: MemoryRow, message: MessageRow) -> MemorySourceRow:
         return MemorySourceRow(
             id=self._writer.next_id(MemorySourceRow),
@@ -209,6 +223,13 @@ class Memories:
                 async with transaction():
                     revived = await _remove([row.id for row in batch], revive)
                 await self._index.put(MEMORIES, [*map(_gone, batch), *map(_entry, revived)])
+
+
+def _checked(text: str) -> str:
+    text = " ".join(storable(text).split())
+    if not 0 < len(text) <= MAX_CHARS:
+        raise MethodError(f"A memory has from 1 to {MAX_CHARS} characters, not {len(text)}.")
+    return text
 
 
 async def _remove(ids: list[int], revive: bool) -> list[MemoryRow]:

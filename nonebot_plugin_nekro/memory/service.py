@@ -28,6 +28,7 @@ from .importing import store_log
 from .index import Index
 from .logs import read_log
 from .memories import Draft, Memories, on_platform
+from .rebuilding import Rebuilding
 from .recall import Recall
 from .vectors import Progress
 
@@ -75,6 +76,7 @@ class Memory:
         self._writer = writer
         self._chats = chats
         self._jobs = Jobs()
+        self.rebuilding = Rebuilding(config, self._jobs)
         self._withdrawn = asyncio.Event()
         chats.subscribe(self._hear)
 
@@ -151,6 +153,13 @@ class Memory:
         async with self.feed.lock:
             new = await store_log(chat, log, self._writer, progress)
         return new, len(log) - new
+
+    async def rebuild(self, chat: Chat, progress: Progress, *, resume: bool = False) -> None:
+        """Distil the chat anew or, with `resume`, only what is waiting."""
+        await self.sync()
+        if not resume:
+            await self.distiller.rewind(chat)
+        await self.distiller.run(chat, progress)
 
     async def reindex(self, progress: Progress | None = None) -> None:
         """Build the index anew from the database. Vectors follow in the background."""

@@ -6,6 +6,7 @@ import contextvars
 import hashlib
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,6 +63,12 @@ class Album:
 
     def path(self, sticker_id: str) -> Path:
         return self._plugin.get_plugin_data_dir() / sticker_id
+
+    async def image(self, scope: str, sticker_id: str) -> bytes | None:
+        if await index.get(COLLECTION, scope, [sticker_id]):
+            with suppress(FileNotFoundError):
+                return await anyio.Path(self.path(sticker_id)).read_bytes()
+        return None
 
     async def stickers(self, scope: str) -> list[Sticker]:
         """The newest first."""
