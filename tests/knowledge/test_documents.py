@@ -2,10 +2,12 @@ import pytest
 
 from nonebot_plugin_nekro.builtin.knowledge import library
 from nonebot_plugin_nekro.builtin.knowledge.reading import Refused
+from nonebot_plugin_nekro.cli.client import execute
+from nonebot_plugin_nekro.cli.subcommands import knowledge as cli
 from tests.support.documents import HANDBOOK
 from tests.support.scenes import ADMIN, ALICE, OWNER
 
-ADD, SHARE = "add_document(path)", "add_document(path, shared=True)"
+ADD, SHARE = "add_document(path)", "add_document(path, all_chats=True)"
 
 
 async def test_an_upload_is_cited_in_its_chat_alone_and_survives_a_restart(
@@ -66,3 +68,18 @@ async def test_a_new_version_replaces_the_old_unless_it_is_refused(start):
     assert [each.text for each in await library.search(["*"], "tickets", 5)] == [
         "Tickets are final."
     ]
+
+
+async def test_the_command_line_adds_lists_and_removes(agent, tmp_path, capsys):
+    good, bad = tmp_path / "a.md", tmp_path / "b.exe"
+    for path in (good, bad):
+        path.write_bytes(HANDBOOK)
+
+    paths = [str(bad), str(good)]
+    assert await execute(agent.app, cli.add_documents, paths=paths, chat_key="") == 1
+    await execute(agent.app, cli.remove_document, name="a.md", chat_key="")
+    await execute(agent.app, cli.list_documents, chat_key="")
+
+    printed = capsys.readouterr()
+    assert printed.out.endswith("a.md: 3 passages\nRemoved a.md.\nThere are no documents.\n")
+    assert "b.exe: Only Markdown" in printed.err

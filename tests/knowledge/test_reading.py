@@ -56,6 +56,12 @@ async def test_a_table_reads_the_same_however_it_was_saved(text):
     assert await read("a.csv", text.encode(), 9) == [("", PRICES)]
 
 
+async def test_a_row_of_group_titles_is_not_taken_for_the_header():
+    [(_, text)] = await read("a.csv", b"Who,,When,\nname,id,day,hour\nBob,7,Mon,9", 9)
+
+    assert text.endswith("name: Bob | id: 7 | day: Mon | hour: 9")
+
+
 async def test_html_is_read_in_its_declared_encoding_without_its_scripts():
     page = '<meta charset="gbk"><script>x()</script><h2>停车</h2><p>地下&amp;二层'
 

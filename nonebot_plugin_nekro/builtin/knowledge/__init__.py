@@ -28,7 +28,7 @@ plugin.mount_init_method()(library.load)
 
 @plugin.mount_sandbox_method(SandboxMethodType.MULTIMODAL_AGENT, "Search the knowledge base")
 async def search_knowledge(ctx: AgentCtx, query: str) -> str:
-    """Search the documents, in their language."""
+    """In the documents' own language."""
     found = await library.search(library.scopes_of(ctx.chat_key), query, FOUND)
     if not found:
         return "Nothing found. Try other words once, or say that the documents do not cover it."
@@ -40,9 +40,9 @@ async def search_knowledge(ctx: AgentCtx, query: str) -> str:
 
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Add a document", role=Role.ADMIN)
-async def add_document(ctx: AgentCtx, path: str, shared: bool = False) -> None:
-    """Into the knowledge base; shared: of all chats."""
-    scope = _shared_scope(ctx) if shared else ctx.chat_key
+async def add_document(ctx: AgentCtx, path: str, all_chats: bool = False) -> None:
+    """To the knowledge base."""
+    scope = _shared_scope(ctx) if all_chats else ctx.chat_key
     # An upload's name begins with its message's number.
     name = re.sub(r"^\d+(_\d+)?-", "", name_of(path)) if "uploads/" in path else name_of(path)
     await library.add(scope, name, await ctx.fs.read(path))
@@ -50,6 +50,7 @@ async def add_document(ctx: AgentCtx, path: str, shared: bool = False) -> None:
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Remove a document", role=Role.ADMIN)
 async def remove_document(ctx: AgentCtx, name: str) -> None:
+    """By its name."""
     scopes = library.scopes_of(ctx.chat_key)
     scope = next((each for each in scopes if name in library.names([each])), None)
     if scope is None:

@@ -171,8 +171,9 @@ def _records(table: Iterable[list[str]]) -> Iterator[str]:
     """Each row with its columns' names, so that it can be understood alone."""
     rows = filter(any, ([" ".join(cell.split()) for cell in row] for row in table))
     top = list(islice(rows, HEADER_ROWS))
-    # A title above the header fills one cell, or repeats itself across merged ones.
-    at = next((n for n, row in enumerate(top[:-1]) if len(set(row) - {""}) > 1), None)
+    # A title above the header fills few cells, or repeats itself across merged ones.
+    widths = [len(set(row) - {""}) for row in top]
+    at = next((n for n, width in enumerate(widths) if width > max(1, max(widths) / 2)), None)
     header = [] if at is None else top[at]
     for n, row in enumerate(chain(top, rows)):
         names = header if at is not None and n > at else []

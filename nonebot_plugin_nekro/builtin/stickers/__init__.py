@@ -27,18 +27,20 @@ plugin.mount_init_method()(album.load)
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Save a sticker")
 async def save_sticker(ctx: AgentCtx, path: str) -> None:
+    """Keep an image."""
     scope = index.SHARED if config.SHARE_STICKERS else ctx.chat_key
     await album.add(scope, await ctx.fs.read(path), ctx.chat_key, by=ctx.from_platform_userid or "")
 
 
 @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Send a sticker")
 async def send_sticker(ctx: AgentCtx, words: str) -> None:
-    """Send the saved one that fits this mood or subject."""
+    """A saved one, by mood or subject."""
     await ctx.send_image(album.path((await _best(ctx, words)).id))
 
 
 @plugin.mount_sandbox_method(SandboxMethodType.BEHAVIOR, "Remove a sticker", role=Role.ADMIN)
 async def remove_sticker(ctx: AgentCtx, words: str) -> str:
+    """By its subject."""
     sticker = await _best(ctx, words)
     if sticker.scope == index.SHARED and ctx.role < Role.OWNER:
         raise MethodError("Only the bot's owner may remove a shared sticker.")
