@@ -5,7 +5,6 @@ from fastapi.responses import Response
 from pydantic import BaseModel
 
 from ...chat.events import Kind, Role
-from ...commands.control import MAX_BLOCKED
 from ...config import GLOBAL
 from ...config.settings import parse
 from ...storage.models.chats import MessageRow
@@ -16,6 +15,7 @@ from ..rendering import page
 from ..web import Agent, Link, Problem, said
 
 LINKS = [Link("watch", 35, "people", Phrase("People", "成员"), "people")]
+MAX_BLOCKED = 1000
 WINDOW = 5000
 """Messages that one page looks through. People are known by what they wrote, and nothing else."""
 
