@@ -15,7 +15,7 @@ from ..errors import NekroError
 from . import pages
 from .guard import Guard
 from .rendering import page
-from .web import Agent, Problem, language_of, missing, path_of
+from .web import Agent, Problem, explained, language_of, missing, path_of
 
 DESCRIPTION = "Everything that the console does. Send `Authorization: Bearer TOKEN`."
 
@@ -74,4 +74,4 @@ def _as_problem(error: Exception) -> Problem:
     if isinstance(error, HTTPException):
         status = error.status_code
         return missing() if status == 404 else Problem(error.detail, error.detail, status=status)
-    return Problem(str(error), f"操作失败：{error}", status=400)
+    return explained(error, status=400)

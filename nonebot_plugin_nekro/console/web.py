@@ -1,5 +1,7 @@
 """What every page and API route works with."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import quote
@@ -7,6 +9,7 @@ from urllib.parse import quote
 from fastapi import Depends, HTTPException, Request
 from fastapi.responses import Response
 
+from ..errors import NekroError
 from ..text import Language, Phrase
 
 if TYPE_CHECKING:
@@ -23,7 +26,9 @@ __all__ = [
     "Link",
     "Problem",
     "base_of",
+    "blaming",
     "download",
+    "explained",
     "language_of",
     "missing",
     "path_of",
@@ -51,6 +56,21 @@ class Problem(HTTPException):
         super().__init__(status, en)
         self.phrase = Phrase(en, zh)
         self.field = field
+
+
+def explained(error: Exception, *, field: str = "", status: int = 422) -> Problem:
+    """A service's refusal, in both languages if it has them."""
+    phrase = getattr(error, "phrase", None) or Phrase(str(error), f"操作失败：{error}")
+    return Problem(*phrase, field=field, status=status)
+
+
+@contextmanager
+def blaming(field: str, kind: type[Exception] = NekroError) -> Iterator[None]:
+    """Show a service's refusal beside this input."""
+    try:
+        yield
+    except kind as error:
+        raise explained(error, field=field) from None
 
 
 def missing() -> Problem:
