@@ -50,7 +50,7 @@ class Endpoint(Section):
 
 
 class ModelSettings(Section):
-    """Models"""
+    """Models / 模型"""
 
     model: Annotated[
         str, About("The default model's name at its provider.", "默认模型的名称。", "global")
