@@ -1,6 +1,7 @@
 """What goes into the index, what is asked of it, and what comes back."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -44,6 +45,18 @@ class Query:
     periods: Sequence[Period] = ()
     before: Mapping[str, int] = field(default_factory=dict)
     """By scope, the number from which messages are left out."""
+
+    @property
+    def matter(self) -> str:
+        """The text without people's names, which would bring every greeting of them nearest."""
+        names = (
+            rf"(?<![a-z]){re.escape(name)}(?:['’]s)?(?![a-z])"
+            if name.isascii()
+            else re.escape(name)
+            for name in self.names.split()
+        )
+        rest = re.sub("|".join(names), "", self.text, flags=re.IGNORECASE)
+        return rest if re.search(r"\w", rest) else self.text
 
 
 class Hit(NamedTuple):

@@ -142,7 +142,7 @@ class Inquiry:
 
     async def _nearest(self, spaces: list[int], query: Query) -> dict[int, float]:
         if self._vector is None:
-            [self._vector] = await self._embeddings.embed([query.text], self._chat_key)
+            [self._vector] = await self._embeddings.embed([query.matter], self._chat_key)
         return await self._index.vectors.nearest(spaces, self._vector)
 
     async def _rerank(self, query: Query, hits: list[Hit]) -> list[Hit]:

@@ -31,7 +31,7 @@ FIRST_PERSON_NAMED = 1.5
 OTHER_PERSON_NAMED = 1.2
 IN_PERIOD = 2.0
 DATED_ANSWER = 1.4
-MEANING = 0.3
+MEANING = 0.6
 """What the nearest vector is worth, beside the best keyword score."""
 
 

@@ -66,6 +66,15 @@ async def points(agent):
     return await agent.app.memory.service.index.vectors._qdrant.run(count)
 
 
+async def test_a_question_is_embedded_without_the_names_in_it(start, provider):
+    agent, group = await filled(start, **provider.settings)
+
+    for question in ("Alice's dog and malice", "Alice"):
+        await recalled(agent, group, question)
+
+    assert [body["input"] for body in provider.bodies[-2:]] == [[" dog and malice"], ["Alice"]]
+
+
 async def test_meaning_is_found_in_its_own_chat_charged_and_erased(start, provider):
     agent, group = await filled(start, **provider.settings)
     await agent.chat("other").say("nothing worth telling today")
