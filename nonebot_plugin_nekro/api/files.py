@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import shutil
+from collections import deque
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -12,6 +13,9 @@ from ..plugins.results import read_url
 from ..workspaces import Folders
 from .runtime import check_reach, services
 
+LOOSE_COPIES = 50
+"""How many of those that `get_file` made outside a turn are kept."""
+_loose: deque[Path] = deque()
 _SCRIPTS_FOLDERS = ("/app/shared/", "/app/uploads/")
 
 
@@ -54,6 +58,10 @@ class FileSystem:
         folder = _existing(services().data.scratch / secrets.token_hex(8))
         if (grant := current_grant()) and not grant.expired:
             grant.cleanup.push_async_callback(asyncio.to_thread, shutil.rmtree, folder, True)
+        else:
+            _loose.append(folder)
+            if len(_loose) > LOOSE_COPIES:
+                shutil.rmtree(_loose.popleft(), ignore_errors=True)
         copy = folder / Path(file_path).name
         copy.write_bytes(data)
         return copy

@@ -31,7 +31,8 @@ class Catalogue(NamedTuple):
 def entry(method: SandboxMethod) -> str:
     """It does not depend on who asks, so that the prompt's prefix stays the same."""
     notes = [ONLY.get(method.role, ""), APPROVED if method.confirm else ""]
-    return " ".join([method.manual, *filter(None, notes)])
+    stop = "." if any(notes) and method.manual[-1].isalnum() else ""
+    return " ".join([method.manual + stop, *filter(None, notes)])
 
 
 def _clipped(text: str, limit: int) -> str:

@@ -1,7 +1,8 @@
 import json
 import re
 
-from tests.support.scenes import ADMIN
+from nonebot_plugin_nekro.builtin.stickers import album
+from tests.support.scenes import ADMIN, picture
 
 MODELS = {f"{use}_model": "some" for use in ("vision", "image", "speech", "transcription")}
 EVERYTHING = {**MODELS, "searxng_url": "http://127.0.0.1:9", "plugins": "moderation"}
@@ -51,3 +52,20 @@ async def test_with_everything_on_the_first_prompt_is_small(start, moderated):
     assert full < 5000
     assert full - bare < 1700
     assert "# More methods" not in agent.model.prompts[0]
+
+
+async def test_with_documents_stickers_and_claude_code_too_every_manual_fits(start, moderated):
+    agent = await start(**EVERYTHING, claude_api_key="sk-never-used")
+    moderated(agent)
+    group = agent.chat()
+    await album.add(group.key, picture(), group.key, description="A sad dog")
+    path = await agent.app.uploads.save(group.key, "1", "rules.txt", b"Be kind to each other.")
+    await group.run(f"add_document({path!r})", ADMIN)
+
+    assert await offered(agent, group) == ALWAYS | CONFIGURED | MODERATION
+
+    prompt = agent.model.prompts[-1]
+    for name in ("search_knowledge", "send_sticker", "claude_code", "start_flow", "remember"):
+        assert f"\n{name}(" in prompt
+    assert "# More methods" not in prompt
+    assert len(json.dumps(agent.model.requests[-1]["messages"])) < 5000

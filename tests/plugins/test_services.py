@@ -44,6 +44,15 @@ async def test_a_shared_file_is_sent_however_its_path_is_spelled(start, tmp_path
     assert [file.data for file in group.files] == [b"sums"] * 4
 
 
+async def test_copies_made_outside_a_turn_do_not_pile_up(group):
+    files = (await AgentCtx.create_by_chat_key(group.key)).fs
+    path = await files.mixed_forward_file(b"sums", "report.txt")
+
+    copies = [files.get_file(path) for _ in range(53)]
+
+    assert [copy.exists() for copy in copies] == [False] * 3 + [True] * 50
+
+
 async def test_a_plugins_vectors_outlast_a_restart(start):
     from qdrant_client import models
 
