@@ -55,10 +55,16 @@ class _Source:
         raise problem
 
     async def _places(self) -> AsyncGenerator[Fields, None]:
-        """The event's own link, then what the protocol end says when asked again."""
-        yield self.data
+        """The event's own link, then what the protocol end says when asked again.
+
+        A voice message's own link comes last: it gives SILK, which speech models cannot read.
+        """
+        if self.kind != "audio":
+            yield self.data
         for action, params in self._questions():
             yield await look_up(self.bot, action, REFRESH_SECONDS, **params)
+        if self.kind == "audio":
+            yield self.data
 
     def _questions(self) -> Iterator[tuple[str, dict[str, Any]]]:
         id = first(self.data, "file_id", "id", "file")

@@ -32,14 +32,23 @@ def received(core, qq, group):
     return receive
 
 
-@pytest.mark.parametrize(
-    ("part", "kind"), [("image", "image"), ("record", "audio"), ("video", "video")]
-)
-async def test_media_comes_from_its_link(core, qq, received, site, part, kind):
-    attachment = await received(part, file="x" * 500, url=f"{site}/fresh")
+@pytest.mark.parametrize("kind", ["image", "video"])
+async def test_media_comes_from_its_link(core, qq, received, site, kind):
+    attachment = await received(kind, file="x" * 500, url=f"{site}/fresh")
 
     assert (attachment.kind, await core.fetch(attachment)) == (kind, PNG)
     assert qq.calls == []
+
+
+async def test_voice_comes_as_mp3_and_only_failing_that_from_its_link(core, qq, received, site):
+    voice = await received("record", file="a.amr", url=f"{site}/fresh")
+    qq.answers["get_record"] = {"base64": base64.b64encode(b"ID3 sound").decode()}
+
+    assert (voice.kind, await core.fetch(voice)) == ("audio", b"ID3 sound")
+    assert qq.called("get_record")[0]["out_format"] == "mp3"
+
+    qq.answers["get_record"] = {"file": "/elsewhere/a.mp3"}
+    assert await core.fetch(voice) == PNG
 
 
 async def test_an_expired_link_is_refreshed(core, qq, received, site):
