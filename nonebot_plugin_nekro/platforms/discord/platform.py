@@ -22,6 +22,7 @@ from ..borrowed import BorrowedPlatform
 from ..discovery import Host
 from . import gateway
 from .api import ABILITIES, NAME, Api, is_id, snowflake
+from .arrivals import Arrivals, changed_message, kind_of
 from .directory import Directory
 from .messages import Reader
 
@@ -44,6 +45,7 @@ class Discord(BorrowedPlatform):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._directory = Directory()
+        self._arrivals = Arrivals()
 
     def install(self, driver: Driver) -> None:
         if self.host.config.settings.discord_token and _can_dial(driver):
@@ -67,16 +69,22 @@ class Discord(BorrowedPlatform):
         adapter.run_bot = partial(self._adopt, adapter)
         return None
 
+    def connected(self, bot: BaseBot) -> None:
+        self._arrivals.watch(cast(Bot, bot))
+        super().connected(bot)
+
     def lane(self, event: BotEvent) -> Hashable:
-        return getattr(event, "channel_id", None)
+        # A change waits for its message, so it must not hold the channel's lane.
+        return changed_message(event) or getattr(event, "channel_id", None)
 
     async def translate(self, bot: BaseBot, event: BotEvent) -> Iterable[Event]:
-        kind = getattr(getattr(event, "__type__", None), "value", "")
+        kind = kind_of(event)
         if kind.startswith("GUILD_ROLE_") or kind == "GUILD_UPDATE":
             self._directory.forget_guild(str(getattr(event, "guild_id", getattr(event, "id", ""))))
         if kind not in READERS:
             return []
         self.connection(bot.self_id).heard()
+        await self._arrivals.wait(bot.self_id, changed_message(event))
         raw, api = model_dump(event, omit_unset_values=True), self._api(bot)
         channel, directory = str(raw["channel_id"]), self._directory
         if raw.get("guild_id"):

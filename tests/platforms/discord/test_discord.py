@@ -79,6 +79,25 @@ async def test_edits_deletions_and_reactions_reach_the_prompt(scene, server):
     assert "a preview" not in prompt
 
 
+async def test_an_edit_or_a_deletion_does_not_overtake_its_message(scene, server):
+    # A reply is slow, because the adapter fetches the message that it answers.
+    reply = {"type": 19, "message_reference": {"message_id": "5", "channel_id": server.channel}}
+    typo, secret = (server.message(text, **reply) for text in ("teh plan", "my password"))
+    where = {"channel_id": server.channel, "guild_id": "70"}
+    await server.push("MESSAGE_CREATE", secret)
+    await server.push("MESSAGE_DELETE", where | {"id": secret["id"]})
+    await server.push("MESSAGE_CREATE", typo)
+    await server.push("MESSAGE_UPDATE", typo | {"content": "a plan", "edited_timestamp": now()})
+    for _ in range(20):
+        prompt, _ = await scene.turn("so?")
+        if "edited a message" in prompt and "recalled a message" in prompt:
+            break
+
+    assert "teh plan" in line(prompt, "edited a message to: a plan")
+    assert "recalled a message" in prompt
+    assert "my password" not in prompt
+
+
 async def test_a_code_block_is_reopened_within_the_limit(scene, server):
     code = "".join(f"print({number})\n" for number in range(400))
     text = f"```python\n{code}```"
