@@ -1,15 +1,19 @@
+import re
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from ..fields import About, Count, Section, WebAddress, Words
-from .minecraft import SocketAddress
+from .addresses import SocketAddress
 
 
 def _room(value: object) -> object:
-    """People paste the room's link."""
-    return urlsplit(value).path.rstrip("/").rpartition("/")[2] if isinstance(value, str) else value
+    """People paste the room's link. The number in any other link is not a room's."""
+    if not isinstance(value, str) or "/" not in value:
+        return value
+    if found := re.search(r"live\.bilibili\.com/(?:\w+/)?(\d+)", value):
+        return found[1]
+    raise ValueError("it must be the room's number, or its link at live.bilibili.com")
 
 
 def cookies_in(header: str) -> dict[str, str]:
@@ -18,7 +22,7 @@ def cookies_in(header: str) -> dict[str, str]:
 
 
 def _cookie(cookie: SecretStr) -> SecretStr:
-    text = cookie.get_secret_value().strip()
+    text = cookie.get_secret_value().replace("；", ";").strip()
     if text and not {"SESSDATA", "bili_jct"} <= cookies_in(text).keys():
         raise ValueError("it must hold both cookies, as in SESSDATA=...; bili_jct=...")
     if not (text.isascii() and text.isprintable()):

@@ -15,6 +15,11 @@ def _address(value: str) -> str:
     return value
 
 
+def _password(password: SecretStr) -> SecretStr:
+    """An app password copied from Google's page has no-break spaces, which IMAP cannot send."""
+    return SecretStr(password.get_secret_value().replace("\xa0", " "))
+
+
 def _senders(entries: tuple[str, ...]) -> tuple[str, ...]:
     senders = []
     for entry in entries:
@@ -29,6 +34,7 @@ def _senders(entries: tuple[str, ...]) -> tuple[str, ...]:
 
 def _server(protocol: str) -> AfterValidator:
     def check(value: str) -> str:
+        value = value.replace("：", ":")
         url = value if "://" in value or not value else f"{protocol}s://{value}"
         parts = urlsplit(url)
         if url != value and parts.port in (25, 143, 587):
@@ -53,7 +59,7 @@ class EmailSettings(Section):
         ),
     ] = ""
     email_password: Annotated[
-        SecretStr | None,
+        Annotated[SecretStr, AfterValidator(_password)] | None,
         About(
             "Its authorisation code (QQ, 163) or app password (Gmail).",
             "邮箱的授权码（QQ、163）或应用专用密码（Gmail）。",

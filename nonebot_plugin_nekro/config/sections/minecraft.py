@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, ConfigDict, SecretStr
 
 from ..fields import About, AnyCase, AsJson, Section, Words
+from .addresses import SocketAddress, address
 
 SAFE_COMMANDS = (
     *("data get", "effect", "execute", "experience", "fill", "give", "list", "locate", "particle"),
@@ -11,21 +12,17 @@ SAFE_COMMANDS = (
 )
 
 
-def _socket_address(value: str) -> str:
-    parts = urlsplit(value)
-    if value and not (parts.scheme in ("ws", "wss") and parts.hostname and parts.port != 0):
-        raise ValueError("it must be an address that starts with ws:// or wss://")
-    return value
-
-
 def _host_and_port(value: str) -> str:
-    parts = urlsplit(f"//{value}")
-    if value and (not parts.hostname or parts.path or parts.port == 0):
-        raise ValueError("it must be a host and a port, such as 127.0.0.1:25575")
-    return value
+    if not value:
+        return value
+    advice = "it must be a host and a port, such as 127.0.0.1:25575"
+    parts = urlsplit(address(f"rcon://{value}", ("rcon",), advice))
+    # The system would take a port alone for an IP address.
+    if parts.path or parts.netloc.isdecimal():
+        raise ValueError(advice)
+    return parts.netloc
 
 
-SocketAddress = Annotated[str, AfterValidator(_socket_address)]
 HostAndPort = Annotated[str, AfterValidator(_host_and_port)]
 
 

@@ -1,22 +1,28 @@
+import re
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr
 
 from ..fields import About, Section, WebAddress
+from .addresses import address
 
 
 def _token(token: SecretStr) -> SecretStr:
-    text = token.get_secret_value().removeprefix("Bot ")
+    # The prefixes are those of Discord's header and of Telegram's URL.
+    text = re.sub(r"^(Bot |bot(?=\d+:))", "", token.get_secret_value().replace("：", ":"))
     if not text.isascii() or any(mark.isspace() or mark in "/?#" for mark in text):
         raise ValueError("it must be the token alone, with no spaces or other text")
     return SecretStr(text)
 
 
 def _proxy(url: SecretStr) -> SecretStr:
-    if urlsplit(url.get_secret_value()).scheme not in ("http", "https"):
-        raise ValueError("it must be an HTTP proxy, such as http://127.0.0.1:7890")
-    return url
+    advice = "it must be an HTTP proxy, such as http://127.0.0.1:7890"
+    return SecretStr(address(url.get_secret_value(), ("http", "https"), advice))
+
+
+def _without_bot(url: str) -> str:
+    """Other bot programs want the server's address with `/bot` at its end."""
+    return re.sub(r"(?<!/)/bot/?$", "", url)
 
 
 Token = Annotated[SecretStr, AfterValidator(_token)]
@@ -54,7 +60,9 @@ class PlatformSettings(Section):
         Token | None, About("The token from @BotFather.", "@BotFather 给出的 token。", "start")
     ] = None
     telegram_api_url: Annotated[
-        WebAddress, About("The Bot API server.", "Bot API 服务器地址。", "start")
+        WebAddress,
+        AfterValidator(_without_bot),
+        About("The Bot API server.", "Bot API 服务器地址。", "start"),
     ] = "https://api.telegram.org"
     platform_proxy: Annotated[
         Annotated[SecretStr, AfterValidator(_proxy)] | None,

@@ -1,16 +1,9 @@
 from typing import Annotated
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, SecretStr
+from pydantic import SecretStr
 
 from ..fields import About, Section, WebAddress
-
-
-def _socket_address(value: str) -> str:
-    parts = urlsplit(value)
-    if not (parts.scheme in ("ws", "wss") and parts.hostname and parts.port != 0):
-        raise ValueError("it must be an address that starts with ws:// or wss://")
-    return value
+from .addresses import SocketAddress
 
 
 class WeChatSettings(Section):
@@ -43,7 +36,6 @@ class WeChatSettings(Section):
         About("That bot's long-connection secret.", "该机器人长连接的 Secret。", "start"),
     ] = None
     wecom_url: Annotated[
-        str,
-        AfterValidator(_socket_address),
+        SocketAddress,
         About("WeCom's WebSocket.", "企业微信长连接地址。", "start"),
     ] = "wss://openws.work.weixin.qq.com"

@@ -48,7 +48,7 @@ async def test_a_refusal_in_vtube_studio_is_not_asked_again(start):
         ({"bilibili_cookie": "SESSDATA=only"}, "both cookies"),
         ({"bilibili_cookie": "SESSDATA=cut…; bili_jct=x"}, "Copy it again"),
         ({"stage_key": "short"}, "at least 12"),
-        ({"vtube_url": "localhost:8001"}, "starts with ws://"),
+        ({"vtube_url": "http://localhost:8001"}, "starts with ws://"),
     ],
 )
 async def test_a_malformed_setting_is_named(start, setting, words):
