@@ -8,7 +8,7 @@ import nonebot
 from nonebot.adapters import Adapter, Bot, Message, MessageSegment
 from nonebot.adapters import Event as BotEvent
 from nonebot.drivers import Driver
-from nonebot.exception import ApiNotAvailable
+from nonebot.exception import ApiNotAvailable, NoLogException
 from nonebot.utils import escape_tag
 from pydantic import InstanceOf
 
@@ -46,6 +46,7 @@ class NekroMessage(Message[NekroSegment]):
 
 class NekroEvent(BotEvent):
     event: InstanceOf[Event]
+    logged: bool = True
 
     @cached_property
     def message(self) -> NekroMessage:
@@ -70,6 +71,11 @@ class NekroEvent(BotEvent):
 
     def get_event_description(self) -> str:
         return escape_tag(f"{self.get_session_id()!r} {shorten(self.event.text, 200)!r}")
+
+    def get_log_string(self) -> str:
+        if not self.logged:
+            raise NoLogException(self.event.address.platform)
+        return super().get_log_string()
 
     def get_user_id(self) -> str:
         # A player or a bridge may choose an id that equals a QQ number in SUPERUSERS.

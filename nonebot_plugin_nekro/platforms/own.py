@@ -21,6 +21,9 @@ MAX_IN_FLIGHT = 1000
 class OwnPlatform(SupervisedPlatform):
     """A subclass sets `name`, `title` and `abilities`, and writes `start` and `send`."""
 
+    logs_events = True
+    """Whether NoneBot logs a line for each."""
+
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         # Community adapters have the plain names, and NoneBot ignores a second of one name.
@@ -48,7 +51,8 @@ class OwnPlatform(SupervisedPlatform):
         if connection := self.connections.get(event.address.account):
             connection.heard()
         if self._adapter:
-            await handle_event(self._adapter.bot(event.address.account), NekroEvent(event=event))
+            wrapped = NekroEvent(event=event, logged=self.logs_events)
+            await handle_event(self._adapter.bot(event.address.account), wrapped)
         else:
             await self.host.receive(event)
 

@@ -49,6 +49,7 @@ NO_OUTLET = Phrase(
 class Bilibili(OwnPlatform):
     name, title = NAME, "Bilibili Live"
     abilities = Abilities(max_text=120, notes="You are on air: answer several viewers at once.")
+    logs_events = False  # A busy room would fill the disk.
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)

@@ -56,6 +56,12 @@ async def test_viewer_zero_is_anonymous_and_the_operator_is_warned_once(scene):
     assert scene.bot.log.count("Bilibili hides who the viewers are") == 1
 
 
+async def test_danmaku_stay_out_of_the_log(scene):
+    await scene.turn("one of thousands")
+
+    assert "one of thousands" not in scene.bot.log
+
+
 async def test_a_paid_gift_starts_a_turn(scene):
     asked = len(scene.model.requests)
     scene.model.will_write("send_msg_text(_ck, 'Thank you')")
