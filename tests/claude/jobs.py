@@ -28,12 +28,12 @@ async def job(agent, chat, *args, **options):
 
 
 def jailed(shared):
-    """The processes that see this folder as /app/shared."""
-    found = []
+    """The processes that see this folder as /app/shared, each with its name."""
+    found = {}
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             if (process / "root/app/shared").samefile(shared):
-                found.append(process)
+                found[process] = (process / "comm").read_text().strip()
     return found
 
 

@@ -34,8 +34,8 @@ async def test_a_cancelled_job_leaves_no_process_and_can_be_followed_up(
     assert (shared / "up").read_text() == "42\n"
     assert "I will take a while.\n> Bash: trap" in await flows.log(task)
     assert flows.progress(task).startswith("Bash: trap")
+    await until(lambda: {"claude", "sleep"} <= {*jailed(shared).values()})
     processes = jailed(shared)
-    assert {"claude\n", "sleep\n"} <= {(each / "comm").read_text() for each in processes}
 
     await group.run(f"cancel_flow(_ck, {flow.id})", ADMIN)
 

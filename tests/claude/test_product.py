@@ -1,6 +1,7 @@
 """The whole product: a bot process, a QQ group, the real CLI and the real jail."""
 
 import re
+from contextlib import suppress
 
 from nonebot_plugin_nekro.testing.model import ScriptedModel
 from tests.claude.anthropic import KEY, bash, use
@@ -18,10 +19,13 @@ STRANGER = "sk-ant-meant-for-another-program"
 
 def contents(process):
     """The environment and arguments of a process, and its jail's own files."""
-    yield (process / "environ").read_bytes() + (process / "cmdline").read_bytes()
+    files = [process / "environ", process / "cmdline"]
     for folder in ("tmp", "app", "dev/shm", "opt/claude/briefing"):
-        files = (process / "root" / folder).rglob("*")
-        yield from (file.read_bytes() for file in files if file.is_file())
+        with suppress(FileNotFoundError, ProcessLookupError):  # Both come and go.
+            files += [file for file in (process / "root" / folder).rglob("*") if file.is_file()]
+    for file in files:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            yield file.read_bytes()
 
 
 async def test_a_program_is_written_and_run_and_its_file_reaches_the_group(tmp_path, anthropic):

@@ -122,7 +122,7 @@ class Job:
             *(["--disallowedTools=WebSearch"] if settings.sandbox_network != "public" else []),
         ]
 
-    async def _call(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> str | None:
+    async def _call(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> str:
         file, earlier = self._conversation.file, self._conversation.earlier
         with suppress(ValueError):
             match name, args:
@@ -130,7 +130,8 @@ class Job:
                     read = transcripts.read_piece
                     return await asyncio.to_thread(read, earlier, offset) if earlier else ""
                 case "save", [int(offset), str(piece)] if offset >= 0:
-                    return await asyncio.to_thread(transcripts.write_piece, file, offset, piece)
+                    await asyncio.to_thread(transcripts.write_piece, file, offset, piece)
+                    return ""
         raise Denied("A job has no such method.")
 
     def _stop(self, reason: str) -> None:
