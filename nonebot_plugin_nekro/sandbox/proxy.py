@@ -115,7 +115,9 @@ async def _routed(route: Route) -> AsyncIterator[net.Streams]:
         yield await asyncio.open_connection(sock=ours)
     finally:
         await jobs.close()
-        writer.transport.abort()
+        # asyncio's own loop cannot abort a transport that has closed by draining its buffer.
+        if not writer.is_closing() or writer.transport.get_write_buffer_size():
+            writer.transport.abort()
 
 
 async def _relay(

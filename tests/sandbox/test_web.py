@@ -3,10 +3,12 @@
 import asyncio
 import base64
 import socket
+import ssl
 from types import SimpleNamespace
 
 import pytest
 import pytest_asyncio
+import trustme
 from aiohttp import web
 
 from nonebot_plugin_nekro.config.settings import parse
@@ -48,7 +50,7 @@ async def internet(monkeypatch):
     runner = web.ServerRunner(web.Server(handle))
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
-    seen.port = runner.addresses[0][1]
+    seen.port, seen.runner = runner.addresses[0][1], runner
     monkeypatch.setattr(socket, "getaddrinfo", resolve)
     monkeypatch.setattr(asyncio, "open_connection", connect)
     for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
@@ -77,6 +79,22 @@ def echoed(size):
     return connection.getresponse().read() == body
 print(all(ThreadPoolExecutor(4).map(echoed, [3_000_000] * 4 + [1] * 70)))"""
     assert await bench.output(code) == "True"
+
+
+async def test_https_reaches_the_site_and_the_script_checks_its_certificate(bench, internet):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("site.test").configure_cert(tls)
+    await web.TCPSite(internet.runner, "127.0.0.1", 0, ssl_context=tls).start()
+    internet.port = internet.runner.addresses[1][1]
+    code = f"""
+import ssl, urllib.request
+trusting = ssl.create_default_context(cadata={authority.cert_pem.bytes().decode()!r})
+print(urllib.request.urlopen('https://site.test/', context=trusting).read().decode())
+urllib.request.urlopen('https://site.test/')"""
+    result = await bench.run(code)
+    assert result.output == "hello site.test\n"
+    assert "CERTIFICATE_VERIFY_FAILED" in result.error
+    assert internet.addresses == [(PUBLIC, 443)] * 2
 
 
 async def test_private_hosts_are_refused_even_after_a_redirect(bench, internet):
