@@ -40,9 +40,18 @@ services:
       qdrant:
         condition: service_healthy
     healthcheck:
-      test: [CMD, python, -S, -c, "import socket; socket.create_connection(('127.0.0.1', 8021))"]
-      interval: 10s
-      timeout: 5s
+      test:
+        - CMD
+        - python
+        - -Sc
+        - |
+          import http.client
+          bot = http.client.HTTPConnection("127.0.0.1", 8021)
+          bot.request("GET", "/nekro/health")
+          assert bot.getresponse().status == 200
+      # Each check leaves a line in the log.
+      interval: 30s
+      timeout: 10s
       start_period: 120s
     logging: &logging
       driver: json-file
