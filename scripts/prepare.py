@@ -114,7 +114,9 @@ def main():
         sys.exit(bool(missing) and not install_system_packages(missing))
     if sys.platform == "linux" and not shutil.which("bwrap"):
         say("For full Python without Docker, the agent needs bubblewrap, which is not installed.")
-        install_system_packages(["bubblewrap"])
+        # Other systems have other names for the font that charts with Chinese labels need.
+        font = ["fonts-wqy-microhei"] if shutil.which("apt-get") else []
+        install_system_packages(["bubblewrap", *font])
     if not (ROOT / ".env").exists():
         # It will hold keys, so only its owner may read it.
         (ROOT / ".env").touch(0o600)

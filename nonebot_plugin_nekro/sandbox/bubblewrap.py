@@ -52,7 +52,10 @@ class Bubblewrap:
         if sys.platform != "linux":
             return "Run the bot on Linux; on Windows, WSL 2 will do."
         if not shutil.which("bwrap"):
-            return "Install it, for example with `apt install bubblewrap`, and restart the bot."
+            return (
+                "Install it and a Chinese font for charts, for example with "
+                "`apt install bubblewrap fonts-wqy-microhei`, and restart the bot."
+            )
         if "RTM_NEWADDR" in complaint or "uid map: Permission denied" in complaint:
             return (
                 "On Ubuntu 24.04 and later, AppArmor forbids it until root runs `apt install "

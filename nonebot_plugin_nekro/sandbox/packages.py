@@ -6,11 +6,11 @@ import json
 import os
 import shutil
 import tempfile
-import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from filelock import BaseFileLock, FileLock
 from nonebot import logger
 
 from ..config import Config, Settings
@@ -59,6 +59,13 @@ class Packages:
             raise MethodError(done.result() or "The package cache was cleared. Try again.")
         return found
 
+    def sweep(self) -> None:
+        """Remove what killed installs left. A `nekro` command may share the cache with the bot."""
+        for staging in self._home.glob("*.partial"):
+            with suppress(OSError):  # Such as the time-out of a lock that is held.
+                _claim(staging).release()
+                shutil.rmtree(staging)
+
     async def close(self) -> None:
         await self._jobs.close()
         for done in self._installing.values():
@@ -88,20 +95,18 @@ class Packages:
             self._installing.pop(name).set_result(failure)
 
     async def _fill(self, name: str, wanted: frozenset[str], installer: Installer) -> None:
-        staging = await asyncio.to_thread(self._stage)
+        staging, claim = await asyncio.to_thread(self._stage)
         try:
             manifest = await installer.install(sorted(wanted), staging)
             await asyncio.to_thread(self._admit, name, staging / "shared", manifest)
         finally:
+            claim.release()
             await asyncio.to_thread(shutil.rmtree, staging, ignore_errors=True)
 
-    def _stage(self) -> Path:
+    def _stage(self) -> tuple[Path, BaseFileLock]:
         """A place beside the mounted folder, so that no jail sees half a package."""
-        for leftover in self._home.glob("*.partial"):
-            with suppress(OSError):
-                if leftover.stat().st_mtime < time.time() - 2 * MAX_SECONDS:
-                    shutil.rmtree(leftover)
-        return Path(tempfile.mkdtemp(".partial", dir=self._home))
+        staging = Path(tempfile.mkdtemp(".partial", dir=self._home))
+        return staging, _claim(staging)
 
     def _admit(self, name: str, folder: Path, manifest: Manifest) -> None:
         files = (Path(top, file) for top, _, names in os.walk(folder) for file in names)
@@ -170,6 +175,12 @@ class Selection:
         manifest = await self._packages.get(name, wanted, self._installer, timeout)
         requirements.refuse_denied(manifest.projects, self._settings)
         return name, manifest
+
+
+def _claim(staging: Path) -> BaseFileLock:
+    lock = FileLock(staging / "lock", thread_local=False)
+    lock.acquire(blocking=False)
+    return lock
 
 
 def _words(wanted: frozenset[str]) -> str:

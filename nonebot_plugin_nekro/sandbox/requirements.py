@@ -19,7 +19,6 @@ _KIT = {
     **dict.fromkeys(["numpy", "pandas", "matplotlib"], _TABLES),
     "docx": frozenset({"python-docx"}),
     "python-docx": frozenset({"python-docx"}),
-    "cjk-font": frozenset({"noto-cjk-sans-otc==0.0.1"}),
 }
 
 

@@ -34,6 +34,8 @@ _SUBSET = (
     "auto, and restart the bot."
 )
 _SELF_TEST = "with open('shared/proof', 'w') as file: file.write(echo('jailed'))"
+# The bwrap programs that have passed in this process. Docker's result depends on the folders too.
+_PASSED: set[str] = set()
 
 
 class Sandbox:
@@ -101,6 +103,7 @@ class Sandbox:
             yield Monty(settings.sandbox_jails)
 
     async def _choose(self) -> None:
+        await asyncio.to_thread(self._packages.sweep)
         for engine in self._engines():
             try:
                 await engine.open()
@@ -133,6 +136,9 @@ class Sandbox:
             return args[0]
 
         await asyncio.to_thread(self._data.cache.mkdir, parents=True, exist_ok=True)
+        program = shutil.which("bwrap") if engine.name == Bubblewrap.name else None
+        if program in _PASSED:
+            return
         folder = Path(tempfile.mkdtemp(prefix="self-test-", dir=self._data.cache))
         mounts = Mounts(folder / "shared", folder / "uploads")
         try:
@@ -140,6 +146,8 @@ class Sandbox:
             result = await engine.run(Run("", code, mounts, ["echo"], echo, {}, Settings()))
             if result.status != "ok" or (mounts.shared / "proof").read_bytes() != b"jailed":
                 raise SandboxError(result.error.rpartition("\n")[2] or "its file did not arrive")
+            if program:
+                _PASSED.add(program)
         finally:
             await engine.forget("")
             shutil.rmtree(folder, ignore_errors=True)

@@ -8,6 +8,8 @@ import zipfile
 import pytest
 from aiohttp import web
 
+from nonebot_plugin_nekro.sandbox import Mounts, Sandbox
+
 PASSWORD = "index-password"
 
 
@@ -211,3 +213,34 @@ async def test_a_full_cache_drops_what_is_not_in_use(bench, index):
     assert "does not fit in the package cache of 1 MB" in both.error
     await bench.output("dynamic_importer('two')")
     assert [file.name for file in bench.data.cache.glob("packages/*/*/site/*.py")] == ["two.py"]
+
+
+async def test_a_package_is_compiled_without_its_tests(bench, index):
+    index.wheel(
+        "tool", "1", {"tool/__init__.py": "", "tool/old.py": "1 <> 2", "tool/tests/a.py": ""}
+    )
+    await bench.output("dynamic_importer('tool')")
+    [compiled] = bench.data.cache.glob("packages/*/*/site/**/*.pyc")
+    assert compiled.name.startswith("__init__.")
+
+
+async def test_a_start_removes_what_a_killed_install_left_and_spares_a_live_one(bench, index):
+    index.wheel("tool", "1", {"tool.py": "V = 1"})
+    index.open.clear()
+    installing = asyncio.create_task(bench.output("print(dynamic_importer('tool').V)"))
+    await bench.until(lambda: list(bench.data.cache.glob("packages/*.partial/shared")))
+    (killed := bench.data.cache / "packages/killed.partial/shared").mkdir(parents=True)
+    second = Sandbox(bench.config, bench.data)
+    await second.status()
+    await second.close()
+    index.open.set()
+    assert await installing == "1"
+    assert not killed.parent.exists()
+
+
+async def test_without_a_chinese_font_the_script_is_told_the_remedy(bench, index, tmp_path):
+    assert (await bench.output("print(cjk_font())")).startswith("/usr/share/fonts/")
+    own = bench.mounts()
+    (empty := tmp_path / "fonts").mkdir()
+    bare = Mounts(own.shared, own.uploads, extra={"/usr/share/fonts": empty})
+    assert "fonts-wqy-microhei" in (await bench.run("cjk_font()", mounts=bare)).error

@@ -1,6 +1,8 @@
 """The script that installs packages into shared/site, in a jail that is then thrown away."""
 
+import compileall
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,7 +18,7 @@ def install(requirements: list[str], kit: str, pip: str, index: str) -> dict[str
     fixed = "".join(f"{each.name}=={each.version}\n" for each in distributions(path=[kit]))
     (work / "kit.txt").write_text(fixed)
     command = [sys.executable, f"{pip}/__pip-runner__.py", "install", "--quiet", "--prefer-binary"]
-    command += ["--prefix", f"{work}/prefix", "--constraint", f"{work}/kit.txt"]
+    command += ["--no-compile", "--prefix", f"{work}/prefix", "--constraint", f"{work}/kit.txt"]
     environment = os.environ | {
         "TMPDIR": str(work),
         "PIP_INDEX_URL": f"http://{index}/simple",
@@ -31,6 +33,8 @@ def install(requirements: list[str], kit: str, pip: str, index: str) -> dict[str
         for entry in folder.iterdir():
             shutil.move(entry, site)
     shutil.rmtree(work)
+    # Scripts cannot write bytecode here. pip would compile the tests too, which are most of pandas.
+    compileall.compile_dir(site, rx=re.compile("/tests/"), quiet=2)
     return {each.name: (each.version, _modules(each)) for each in distributions(path=[str(site)])}
 
 

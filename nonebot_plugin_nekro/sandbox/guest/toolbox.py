@@ -1,4 +1,4 @@
-"""Packages and a Chinese font for a script, fetched by the host when they are first wanted."""
+"""Packages for a script, fetched by the host when they are first wanted, and a Chinese font."""
 
 from __future__ import annotations
 
@@ -40,8 +40,10 @@ class Toolbox:
         """The path of a font with Chinese characters."""
         if font := _font_in("/usr/share/fonts"):
             return font
-        self._provide(wire.FONT)
-        return next(filter(None, map(_font_in, self._paths)))
+        raise FileNotFoundError(
+            "This machine has no Chinese font, so write labels in English. The bot's operator "
+            "can add one with `apt install fonts-wqy-microhei`."
+        )
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -104,8 +106,8 @@ def _add_fallback(font_manager: Any, cjk_font: Callable[[], str]) -> None:
 
     try:
         font = cjk_font()
-    except Exception as error:
-        print(f"Chinese text will not be readable in charts: {error}", file=sys.stderr)
+    except FileNotFoundError as error:
+        print(error, file=sys.stderr)
         return
     logging.getLogger(font_manager.__name__).setLevel(logging.ERROR)
     find = font_manager.fontManager._find_fonts_by_props
