@@ -2,11 +2,13 @@
 
 import hmac
 
+from nonebot import logger
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..config import Config
 from .credentials import Credentials, csrf_token
 from .web import Problem, base_of, path_of, said
 
@@ -26,36 +28,46 @@ HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, credentials: Credentials) -> None:
+    def __init__(self, app: ASGIApp, credentials: Credentials, config: Config) -> None:
         self._app = app
         self._credentials = credentials
+        self._config = config
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await send({"type": "websocket.close"})
         request = Request(scope)
         public = path_of(request) == "login" or path_of(request).startswith("static/")
-        room = MAX_LOGIN_BYTES if public else MAX_BODY_BYTES
+        most = MAX_LOGIN_BYTES if public else MAX_BODY_BYTES
+        declared = request.headers.get("content-length", "")
+        received, answering = 0, False
 
         async def limited() -> Message:
-            nonlocal room
+            nonlocal received
+            if declared.isdecimal() and float(declared) > most:
+                raise _too_large(most)
             message = await receive()
-            room -= len(message.get("body", b""))
-            if room < 0:
-                size = MAX_BODY_BYTES // 2**20
-                raise Problem(
-                    f"At most {size} MB can be sent.", f"最多可发送 {size} MB。", status=413
-                )
+            received += len(message.get("body", b""))
+            if received > most:
+                raise _too_large(most)
             return message
 
         async def with_headers(message: Message) -> None:
+            nonlocal answering
             if message["type"] == "http.response.start":
+                answering = True
                 for name, value in HEADERS.items():
                     MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
-        refusal = None if public else await self._refusal(request)
-        return await (refusal or self._app)(scope, limited, with_headers)
+        try:
+            refusal = None if public else await self._refusal(request)
+            await (refusal or self._app)(scope, limited, with_headers)
+        except Exception as error:
+            # Left to the server, the answer would lack the policy and the log would hold secrets.
+            logger.error(f"A console request failed: {self._config.trace(error)}")
+            if not answering:
+                await _failure(request)(scope, limited, with_headers)
 
     async def _refusal(self, request: Request) -> Response | None:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
@@ -74,3 +86,15 @@ class Guard:
         ):
             return None
         return JSONResponse({"error": said(request, "Reload the page.", "请刷新页面后重试。")}, 403)
+
+
+def _too_large(most: int) -> Problem:
+    size = f"{most // 2**20} MB" if most >= 2**20 else f"{most // 2**10} KB"
+    return Problem(f"At most {size} can be sent.", f"最多可发送 {size}。", status=413)
+
+
+def _failure(request: Request) -> Response:
+    text = said(request, "Something went wrong; the log says what.", "出错了，原因见日志。")
+    if path_of(request).startswith("api/"):
+        return JSONResponse({"error": text, "field": ""}, 500)
+    return PlainTextResponse(text, 500)

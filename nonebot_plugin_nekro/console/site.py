@@ -48,7 +48,7 @@ def build(agent: Agent) -> FastAPI:
     site.mount("/static", _Static(directory=Path(__file__).with_name("static")))
     for kind in (HTTPException, RequestValidationError, NekroError):
         site.add_exception_handler(kind, _explain)
-    site.add_middleware(Guard, credentials=agent.console.credentials)
+    site.add_middleware(Guard, credentials=agent.console.credentials, config=agent.config)
     return site
 
 

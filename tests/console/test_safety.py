@@ -129,3 +129,31 @@ def test_only_plain_pictures_are_shown_inline(data):
 
     assert refused.headers["content-disposition"] == "attachment; filename*=UTF-8''a%22%0D%0A.png"
     assert (refused.media_type, shown.media_type) == ("application/octet-stream", "image/png")
+
+
+@pytest.mark.parametrize("declared", [True, False])
+async def test_an_upload_past_the_limit_is_refused_with_the_limit(client, declared):
+    async def body():
+        yield b'--b\r\nContent-Disposition: form-data; name="files"; filename="a"\r\n\r\n'
+        for _ in range(0 if declared else 65):
+            yield b"x" * 2**20
+
+    headers = {"content-type": "multipart/form-data; boundary=b"}
+    headers |= {"content-length": str(2**30)} if declared else {}
+    answer = await client.post("api/talk/group", content=body(), headers=headers)
+
+    assert (answer.status_code, answer.json()["error"]) == (413, "At most 64 MB can be sent.")
+
+
+async def test_a_crash_keeps_the_policy_and_shows_no_secret(agent, client):
+    async def crash():
+        raise RuntimeError(f"it broke on {PASSWORD}")
+
+    (await agent.app.console.site()).add_api_route("/api/crash", crash)
+
+    answer = await client.get("api/crash")
+
+    assert answer.status_code == 500
+    assert "script-src 'self';" in answer.headers["content-security-policy"]
+    assert answer.json()["error"] == "Something went wrong; the log says what."
+    assert "it broke on [secret]" in (await client.get("api/logs")).text
