@@ -1,4 +1,6 @@
 import inspect
+import json
+from contextlib import suppress
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from fastapi import APIRouter, Body, Request
@@ -6,9 +8,10 @@ from fastapi.responses import Response
 from pydantic import BaseModel
 
 from ...config import GLOBAL, Settings
-from ...config.settings import about, canonical, is_secret, show
+from ...config.settings import about, canonical, is_secret, parse, show
 from ...errors import SettingError
 from ...storage.models.chats import KEY_LENGTH
+from ...storage.models.settings import SettingRow
 from ...text import Phrase, storable
 from ..rendering import page
 from ..web import Agent, Link, Problem, language_of
@@ -24,6 +27,8 @@ class Setting(BaseModel):
     about: str
     value: str
     """As one would type it. A secret is masked: it can be written, never read."""
+    inherited: str
+    """For a list that each scope adds to: what wider ones hold. `value` is this scope's part."""
     choices: list[str]
     secret: bool
     source: str
@@ -38,12 +43,17 @@ async def list_settings(request: Request, agent: Agent, scope: str = GLOBAL) -> 
     """For the whole bot, or as they apply to the platform or chat named by `scope`."""
     _check(agent, scope)
     language, values = language_of(request), agent.config.of(scope)
+    own, inherited = dict(values), {}
+    for name, items in (await _additions(scope)).items():
+        inherited[name] = tuple(each for each in dict.fromkeys(own[name]) if each not in items)
+        own[name] = items
     return [
         Setting(
             name=name,
             section=section.title().say(language),
             about=about(name).phrase.say(language),
-            value=show(name, getattr(values, name)),
+            value=_shown(name, own[name]),
+            inherited=_shown(name, inherited[name]) if name in inherited else "",
             choices=_choices(Settings.model_fields[name].annotation),
             secret=is_secret(name),
             source=(source := agent.config.source(name, scope)),
@@ -62,6 +72,8 @@ async def store_setting(
 ) -> None:
     """It applies at once."""
     _check(agent, scope)
+    if storable(written := json.dumps(value, ensure_ascii=False)) != written:
+        raise Problem("A character in it is not text.", "其中含有非文本字符。", field="value")
     try:
         if is_secret(canonical(name)) and (value == "" or "*****" in str(value)):
             raise Problem("Type the whole new value.", "请输入完整的新值。", field="value")
@@ -90,6 +102,27 @@ async def settings_page(request: Request, agent: Agent, scope: str = GLOBAL) -> 
         platforms=agent.platforms,
         problems=problems,
     )
+
+
+async def _additions(scope: str) -> dict[str, tuple[Any, ...]]:
+    """Saving the whole list instead would copy wider scopes' entries into this one, for good."""
+    names = [name for name in Settings.model_fields if about(name).adds]
+    found: dict[str, tuple[Any, ...]] = dict.fromkeys(names, ())
+    for row in await SettingRow.filter(scope=scope, name__in=names):
+        with suppress(SettingError):  # It is not in force, and is listed among the problems.
+            found[row.name] = parse(row.name, row.value[0])
+    return found
+
+
+def _shown(name: str, value: Any) -> str:
+    """A list whose entries hold commas is shown as JSON, or saving it would split them."""
+    text = show(name, value)
+    if isinstance(value, tuple) and all(isinstance(item, str) for item in value):
+        with suppress(SettingError):
+            if parse(name, text) == value:
+                return text
+        return json.dumps(value, ensure_ascii=False)
+    return text
 
 
 def _check(agent: Agent, scope: str) -> None:

@@ -1,0 +1,57 @@
+from nonebot_plugin_nekro.config import Settings
+from tests.support.console import admin
+
+
+async def listed(client, scope=""):
+    rows = (await client.get("api/settings", params={"scope": scope})).json()
+    return {row["name"]: row for row in rows}
+
+
+async def test_saving_what_is_shown_changes_nothing(start):
+    app = (await start(blocked_users="1", plugins="-web", reach_chats=["a,b", "c"])).app
+    await app.stored.set("blocked_users", "2")
+    await app.stored.set("blocked_users", "3", "local")
+    before, client = app.config.of("local"), await admin(app)
+
+    for scope in ("", "local"):
+        for name, row in (await listed(client, scope)).items():
+            if isinstance(getattr(Settings(), name), tuple) and row["editable"]:
+                saved = await client.put(f"api/settings/{name}?scope={scope}", json=row)
+                assert saved.status_code == 204, name
+
+    assert app.config.of("local") == before
+    row = (await listed(client, "local"))["blocked_users"]
+    assert (row["inherited"], row["value"]) == ("1,2", "3")
+    assert "Added to: 1,2" in (await client.get("settings?scope=local")).text
+
+
+async def test_workspace_secrets_are_masked_and_the_mask_cannot_be_saved(agent, client):
+    address = "api/settings/workspace_secrets"
+    await client.put(address, json={"value": '{"PIN": "planted"}'})
+
+    shown = (await listed(client))["workspace_secrets"]
+
+    assert "planted" not in str(shown) + (await client.get("settings")).text
+    assert (await client.put(address, json=shown)).json()["field"] == "value"
+    assert agent.app.config.settings.workspace_secrets["PIN"].get_secret_value() == "planted"
+
+
+async def test_half_a_character_is_refused(client):
+    answer = await client.put(
+        "api/settings/speech_voice",
+        content=rb'{"value": "\ud83d"}',
+        headers={"content-type": "application/json"},
+    )
+
+    assert answer.json()["field"] == "value"
+
+
+async def test_editing_an_endpoint_keeps_its_prices(start):
+    named = {"big": {"model": "m", "base_url": "http://h.test", "output_price": 4}}
+    app = (await start(models=named, model_output_price=4)).app
+    client = await admin(app)
+
+    for name, values in (("big", {"model": "n"}), ("default", {"extra": '{"seed": 1}'})):
+        saved = await client.put("api/models", json={"name": name, "values": values})
+
+        assert (saved.status_code, app.config.settings.endpoints[name].output_price) == (204, 4)
