@@ -12,6 +12,7 @@ from ..chat.rates import Rates
 from ..console.credentials import Credentials
 from ..console.journal import Journal
 from ..console.tickets import Tickets
+from ..console.webchat import WebChat
 from .part import Part
 from .plugin_pages import TICKET
 
@@ -39,6 +40,8 @@ class ConsolePart(Part):
         self._site: FastAPI | None = None
         self._building = asyncio.Lock()
         if app.config.settings.console:
+            # From the start, so that a timer reaches its chats before anyone has opened them.
+            self.chat = WebChat(app)
             app.web.add_route("/nekro", _add_slash)
             app.web.mount("/nekro", self._serve)
             app.plugins.routes.credentials.append(self._admits)

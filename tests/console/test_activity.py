@@ -154,3 +154,10 @@ async def test_the_guide_never_sends_a_key_to_another_address_or_shows_it(start)
     assert "first-secret-key" not in str(agent.model.headers)
     endpoint = agent.app.config.settings.endpoints["default"]
     assert (endpoint.model, endpoint.api_key.get_secret_value()) == ("new", "")
+
+
+async def test_the_web_chat_can_be_reached_after_a_restart_before_it_is_opened(start, client):
+    await client.post("api/talk/group", data={"text": "hello"})
+    app = (await start()).app
+
+    assert await app.outbox.send_text(await app.chats.open("local-web_group"), "Time is up")

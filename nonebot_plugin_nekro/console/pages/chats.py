@@ -11,11 +11,10 @@ from ...config.sections.chats import ChatMode
 from ...errors import MethodError
 from ...storage.models.chats import ChatRow
 from ...text import Phrase
-from ..common import NEWEST, PAGE, Key, Number, known_chat, service
+from ..common import NEWEST, PAGE, Key, Number, known_chat
 from ..messages import Message, history
 from ..rendering import page
 from ..web import Agent, Link, Problem, download, language_of, missing, said
-from ..webchat import WebChat
 from .settings import list_settings
 
 LINKS = [Link("watch", 30, "chats", Phrase("Chats", "会话"), "chats")]
@@ -75,7 +74,6 @@ async def send_as_bot(
     request: Request, agent: Agent, key: Key, text: Annotated[str, Body(embed=True, min_length=1)]
 ) -> dict[str, str | bool]:
     chat = await known_chat(agent, key)
-    service(request, WebChat)  # Its chats can be reached from then on.
     if reason := agent.outbox.unreachable(chat):
         raise Problem(*reason, field="text", status=409)
     try:

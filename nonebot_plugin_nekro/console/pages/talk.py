@@ -11,11 +11,11 @@ from ...agent.records import UNFINISHED
 from ...chat.inbox import MAX_ATTACHMENTS
 from ...storage.models.turns import TurnRow
 from ...text import Phrase
-from ..common import NEWEST, PAGE, Number, service
+from ..common import NEWEST, PAGE, Number
 from ..messages import Message, history
 from ..rendering import page
 from ..web import Agent, Link, Problem, language_of
-from ..webchat import MEMBERS, MemberId, Room, WebChat, key_of
+from ..webchat import MEMBERS, MemberId, Room, key_of
 
 LINKS = [Link("watch", 20, "talk", Phrase("Web chat", "网页聊天"), "chat")]
 
@@ -48,7 +48,7 @@ class Conversation(BaseModel):
 async def read_web_chat(
     request: Request, agent: Agent, room: Room, before: Number = NEWEST
 ) -> Conversation:
-    web, rows = service(request, WebChat), await history(agent, key_of(room), before)
+    web, rows = agent.console.chat, await history(agent, key_of(room), before)
     messages = [Message.of(row, language_of(request)) for row in rows]
     for row, message in zip(rows, messages, strict=True):
         message.text = message.text or (web.unstored_text(row) if row.hidden else "")
@@ -72,7 +72,6 @@ async def read_web_chat(
 
 @api.post("/talk/{room}", status_code=204)
 async def write_in_web_chat(
-    request: Request,
     agent: Agent,
     room: Room,
     files: Annotated[list[UploadFile], File(default_factory=list, max_length=MAX_ATTACHMENTS)],
@@ -90,7 +89,7 @@ async def write_in_web_chat(
         size = f"{settings.max_file_mb:g} MB"
         raise Problem(f"A file may have {size}.", f"单个文件最大 {size}。", field="files")
     attached = [(file.filename or "", await file.read()) for file in files]
-    await service(request, WebChat).post(room, member, text, attached, mention)
+    await agent.console.chat.post(room, member, text, attached, mention)
 
 
 @pages.get("/talk")
