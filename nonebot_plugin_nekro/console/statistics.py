@@ -108,8 +108,8 @@ class Statistics:
         rows = await (
             TurnRow.filter(time__gte=start, time__lt=end, outcome__not=Outcome.RUNNING.value)
             .annotate(
-                turns=Count("id"),
-                failed=Count("id", _filter=Q(outcome__in=TROUBLE)),
+                turns=Count("time"),
+                failed=Count("time", _filter=Q(outcome__in=TROUBLE)),
                 took=Sum("milliseconds"),
             )
             .group_by("chat_key")

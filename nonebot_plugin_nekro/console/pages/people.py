@@ -16,7 +16,7 @@ from ..web import Agent, Link, Problem, said
 
 LINKS = [Link("watch", 35, "people", Phrase("People", "成员"), "people")]
 MAX_BLOCKED = 1000
-WINDOW = 5000
+WINDOW = 2000
 """Messages that one page looks through. People are known by what they wrote, and nothing else."""
 
 UserId = Annotated[Key, Query(min_length=1)]

@@ -18,7 +18,7 @@ from ..replays import Replayed, Replays
 from ..web import Agent, Link, language_of, missing
 
 LINKS = [Link("watch", 40, "turns", Phrase("Turns", "回合"), "turns")]
-WINDOW = 5000
+WINDOW = 2000
 """Turns that one page looks through for trouble."""
 MADE_WITHIN = 500
 """Messages after the question among which a turn's own are looked for."""

@@ -7,7 +7,7 @@ from .chats import KEY_LENGTH
 class TurnRow(Model):
     id = fields.BigIntField(primary_key=True, generated=False)
     chat_key = fields.CharField(KEY_LENGTH)
-    time = fields.BigIntField(db_index=True)
+    time = fields.BigIntField()
     # Why it started, and the ids of the messages that started it.
     trigger = fields.CharField(32)
     message_ids = Json(default=list)
@@ -22,7 +22,8 @@ class TurnRow(Model):
 
     class Meta:
         table = "nekro_turn"
-        indexes = (("chat_key", "id"),)
+        # The second holds all that the dashboard adds up, which spares it the large rows.
+        indexes = (("chat_key", "id"), ("time", "chat_key", "outcome", "milliseconds"))
 
 
 class UsageRow(Model):
