@@ -184,7 +184,7 @@ class Flows:
         settings = self._config.settings
         # The other half of the jails is for turns.
         room = min(settings.max_tasks, max(settings.sandbox_jails // 2, 1))
-        while not self._closing and len(self._running) < room and (taken := self._queue.take()):
+        while not self._closing and (taken := self._queue.take(room - len(self._running))):
             flow, task = taken
             task.state = State.RUNNING.value
             self._running[task.id] = _Running()
@@ -193,6 +193,7 @@ class Flows:
     async def _admit(self, starter: Starter, row: FlowRow, tasks: list[Task]) -> Flow:
         async with self._admitting:
             row.workspace = self._workspaces.key_of(row.chat_key)
+            row.alone = starter.chat.address.private and row.workspace == row.chat_key
             self._check_room(starter, row.workspace)
             self._hold(flow := await records.insert(row, tasks))
         for task in flow.tasks.values():

@@ -74,7 +74,7 @@ async def test_a_fan_out_and_join_survives_a_killed_bot(tmp_path):
         },
     }
     async with ScriptedModel() as model:
-        settings = model_settings(model) | {"NEKRO_WORKSPACE_TASKS": 2}
+        settings = model_settings(model) | {"NEKRO_WORKSPACE_TASKS": 3}
         model.will_write(starting(tasks))
         model.otherwise(relay)
         async with BotProcess(tmp_path, **settings) as bot, OneBotPeer(bot) as qq:

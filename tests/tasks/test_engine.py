@@ -1,6 +1,7 @@
 import pytest
 
 from nonebot_plugin_nekro.errors import MethodError
+from nonebot_plugin_nekro.storage.models.tasks import FlowRow
 from tests.support.scenes import ADMIN, ALICE, BOB, until
 from tests.tasks.scenes import add, drain, states, step
 
@@ -57,6 +58,25 @@ async def test_members_take_turns_within_the_quota(start, steps):
     await drain(agent)
 
     assert "".join(steps.begun) == "aoxbyc"
+
+
+async def test_a_long_fan_out_leaves_a_place_for_another_member(start, steps):
+    agent = await start(steps.plugin, workspace_tasks=3, max_tasks=4)
+    group, tasks = agent.chat(), {name: step(name, held=True) for name in "abcd"}
+    flows = [await add(agent, chat, tasks, ALICE) for chat in (group, agent.chat("other"))]
+    quick = await add(agent, group, {"x": step("x")}, BOB)
+    await until(lambda: quick.state == "done")
+
+    assert [list(states(flow).values()).count("running") for flow in flows] == [2, 1]
+
+
+async def test_a_private_chat_uses_its_whole_quota(start, steps):
+    agent = await start(steps.plugin, workspace_tasks=3, max_tasks=8)
+    tasks = {name: step(name, held=True) for name in "abcd"}
+    await (chat := agent.chat("alice", private=True)).say("/nekro tasks")
+    flow = await add(agent, chat, tasks)
+
+    assert list(states(flow).values()) == ["running", "running", "running", "waiting"]
 
 
 async def test_a_member_cannot_fill_the_queue(start, steps):
@@ -160,11 +180,12 @@ async def test_a_repaired_program_does_not_start_its_flow_twice(agent, group):
 
 
 async def test_old_flows_are_forgotten(start, steps):
-    agent = await start(steps.plugin, flow_days=1e-9)
+    agent = await start(steps.plugin)
     group = agent.chat()
     await add(agent, group, {"a": step("a")})
     await drain(agent)
     live = await add(agent, group, {"b": step("b", held=True)})
+    await FlowRow.all().update(created=0)
 
     await agent.app.tasks.flows.expire()
 

@@ -15,6 +15,8 @@ class FlowRow(Model):
     owner_name = Text()
     owner_role = fields.SmallIntField()
     by_plugin = fields.BooleanField(default=False)
+    # In a private chat's own workspace, where there is no other member to leave room for.
+    alone = fields.BooleanField(default=False)
     created = fields.BigIntField()
     # It has ended, and its chat has been told.
     closed = fields.BooleanField(default=False, db_index=True)
