@@ -26,7 +26,7 @@ async def start_flow(
     ctx: AgentCtx, chat_key: str, goal: str, tasks: flows.Tasks, save_as: str = "", cron: str = ""
 ) -> int | None:
     """Background work, for anything over a minute. Say it has begun; you are woken with the output.
-    tasks={"a": {"script": "print(1)"}, "b": {"script": …, "after": ["a"]}} run in parallel, as separate programs: inputs["a"] is what a printed; write files to out + "/name". Optional: "minutes", "retries" if safe. save_as saves it for later.
+    tasks={"a": {"script": "print(1)"}, "b": {"script": …, "after": ["a"]}} run in parallel, as separate programs: inputs["a"] is what a printed; write files to out + "/name". Optional: "minutes" if very long, "retries" if safe. save_as only saves; cron repeats it.
     """  # noqa: E501
     if save_as:
         await flows.save(chat_key, save_as, goal, tasks, cron=cron)
