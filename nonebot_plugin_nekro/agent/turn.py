@@ -16,7 +16,7 @@ from ..plugins.grant import Grant
 from ..plugins.registry import Registry
 from ..sandbox import Mounts, Result, Run, Sandbox
 from ..storage.models.chats import MessageRow
-from ..workspaces import Workspaces
+from ..workspaces import Workspaces, hosts
 from . import pictures, prompt, refusals
 from .parsing import parse_reply
 from .personas import Persona, Personas
@@ -195,6 +195,8 @@ class Turn:
         return result
 
     def _as_run(self, code: str) -> Run:
+        spaces = self._means.workspaces
+        space, settings = spaces.of(self._chat.key), spaces.settings(self._chat.key)
         return Run(
             key=self._chat.key,
             code=code,
@@ -202,8 +204,9 @@ class Turn:
             functions=self.grant.methods,
             call=partial(self._means.gate.call, self.grant),
             variables={"_ck": self._chat.key},
-            settings=self._means.workspaces.settings(self._chat.key),
-            environment=self._means.workspaces.of(self._chat.key).variables,
+            settings=settings,
+            environment=space.variables,
+            routes=hosts.routes(spaces, space, self.grant.role, settings),
         )
 
     def _conclusion(self, otherwise: Outcome) -> Outcome:

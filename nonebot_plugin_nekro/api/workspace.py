@@ -1,9 +1,18 @@
 """A chat's workspace, without its secrets."""
 
-from ..workspaces import Workspace
+from ..chat.events import Role
+from ..workspaces import Workspace, hosts
 from .runtime import check_reach, services
 
-__all__ = ["fetch", "granted_files", "instructions", "secret_names", "sources", "variables"]
+__all__ = [
+    "fetch",
+    "granted_files",
+    "instructions",
+    "keyed_urls",
+    "secret_names",
+    "sources",
+    "variables",
+]
 
 
 def instructions(chat_key: str) -> str:
@@ -16,6 +25,13 @@ def variables(chat_key: str) -> dict[str, str]:
 
 def secret_names(chat_key: str) -> list[str]:
     return sorted(services().workspaces.secrets(_of(chat_key)))
+
+
+def keyed_urls(chat_key: str, role: Role) -> list[str]:
+    """Where a script of this role reaches the hosts to which a secret is bound."""
+    spaces = services().workspaces
+    found = hosts.usable(spaces, _of(chat_key), role, spaces.settings(chat_key))
+    return [f"http://{host}{hosts.SUFFIX}/" for host in found]
 
 
 def sources(chat_key: str) -> list[str]:

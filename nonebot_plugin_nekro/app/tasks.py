@@ -34,7 +34,7 @@ class TasksPart(Part):
         """The methods that start flows, which a task's script may not call."""
         self._jobs = Jobs()
         for kind in (
-            ScriptKind(app.sandbox, app.gate, self.withheld),
+            ScriptKind(app.sandbox, app.gate, spaces, self.withheld),
             PluginKind(app.registry, app.plugins.tasks, app.inbox),
         ):
             self.flows.kinds[kind.name] = kind

@@ -44,6 +44,7 @@ async def briefing(ctx: AgentCtx) -> str:
     facts = {
         "Variables, in os.environ": variables,
         "Secrets, only in os.environ of an admin's flow": workspace.secret_names(key),
+        "Base URLs that add the API's key for you": workspace.keyed_urls(key, ctx.role),
         "Sources for fetch_file": workspace.sources(key),
     }
     lines = [f"{title}: {', '.join(items)}" for title, items in facts.items() if items]

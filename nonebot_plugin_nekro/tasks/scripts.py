@@ -11,6 +11,7 @@ from ..errors import MethodError
 from ..plugins.gate import Gate
 from ..plugins.grant import Grant
 from ..sandbox import Mounts, Run, Sandbox, StopRun
+from ..workspaces import Workspaces, hosts
 from .kinds import Starter, Work
 
 PROGRESS = "progress"
@@ -20,10 +21,13 @@ FLOOD_BYTES = 8 * 2**20
 class ScriptKind:
     name = "script"
 
-    def __init__(self, sandbox: Sandbox, gate: Gate, withheld: Collection[str]) -> None:
+    def __init__(
+        self, sandbox: Sandbox, gate: Gate, workspaces: Workspaces, withheld: Collection[str]
+    ) -> None:
         """`withheld` are the methods that a task may not call."""
         self._sandbox = sandbox
         self._gate = gate
+        self._workspaces = workspaces
         self._withheld = withheld
 
     async def unavailable(self, chat: Chat) -> str:
@@ -65,6 +69,7 @@ class ScriptKind:
                 "argument": work.flow.row.argument,
                 "out": await work.make_folder(),
             }
+            routes = hosts.routes(self._workspaces, work.workspace, work.owner.role, work.settings)
             run = Run(
                 key,
                 work.spec[self.name],
@@ -74,6 +79,7 @@ class ScriptKind:
                 variables,
                 work.settings,
                 environment=work.workspace.variables | work.secrets,
+                routes=routes,
                 stream=stream.take,
             )
             result = await self._sandbox.run(run)

@@ -75,6 +75,7 @@ class Contents:
             "instructions": space.instructions,
             "variables": space.variables,
             "secrets": sorted(space.secrets),
+            "hosts": space.hosts,
             "quotas": space.quotas,
         }
         target = space.root / "export.zip"

@@ -17,17 +17,19 @@ from .workspace import (
     MIN_SECRET_CHARS,
     NAMED,
     QUOTAS,
+    BoundSecret,
     Refused,
     Workspace,
     checked_instructions,
     checked_name,
     plain_name,
+    with_host,
     with_value,
 )
 
 MAX_NAMED = 500
 MAX_QUOTA = 10**12
-_STORED = ("archived", "instructions", "variables", "secrets", "mcp", "quotas", "grants")
+_STORED = ("archived", "instructions", "variables", "secrets", "hosts", "mcp", "quotas", "grants")
 
 
 class Workspaces:
@@ -158,6 +160,20 @@ class Workspaces:
                 f"密钥至少需要 {MIN_SECRET_CHARS} 个字符，否则无法在文本中隐藏。",
             )
         await self._edit(space, "secrets", lambda old: with_value(old, name, value))
+
+    async def set_host(
+        self,
+        space: Workspace,
+        host: str,
+        secret: str | None,
+        header: str = "",
+        everyone: bool = False,
+    ) -> None:
+        """Have the proxy add the secret of this name to requests for a host. None ends that."""
+        header = header.strip().removesuffix(":")
+        bound = BoundSecret(secret=secret, header=header, everyone=everyone) if secret else None
+        secrets = self.secrets(self._current(space))
+        await self._edit(space, "hosts", lambda old: with_host(old, host, bound, secrets))
 
     async def set_mcp(self, space: Workspace, text: str) -> None:
         """Unchecked. People's edits go through `WorkspacesPart.save_mcp`."""

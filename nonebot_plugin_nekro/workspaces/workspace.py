@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypedDict
 
 from ..errors import MethodError
 from ..text import Phrase, storable
@@ -29,6 +30,15 @@ class Refused(MethodError):
         self.phrase = Phrase(en, zh)
 
 
+class BoundSecret(TypedDict):
+    secret: str
+    """Its name."""
+    header: str
+    """Empty for `Authorization: Bearer`."""
+    everyone: bool
+    """Members' scripts may use it too."""
+
+
 @dataclass(eq=False)
 class Workspace:
     """Change it through `Workspaces`."""
@@ -40,6 +50,8 @@ class Workspace:
     instructions: str = ""
     variables: dict[str, str] = field(default_factory=dict)
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
+    hosts: dict[str, BoundSecret] = field(default_factory=dict)
+    """What the proxy adds to requests for a host."""
     mcp: str = field(default="", repr=False)
     """Its own servers, as `{"mcpServers": ...}`."""
     quotas: dict[str, int] = field(default_factory=dict)
@@ -81,6 +93,31 @@ def checked_instructions(text: str) -> str:
             f"指令最多 {MAX_INSTRUCTION_CHARS} 字。",
         )
     return text
+
+
+def with_host(
+    hosts: dict[str, BoundSecret], typed: str, bound: BoundSecret | None, secrets: dict[str, str]
+) -> dict[str, BoundSecret]:
+    """The hosts with one set, or with None removed."""
+    host = plain_name(typed).removeprefix("https://").rstrip("/.")
+    if bound is None:
+        if host not in hosts:
+            raise Refused("No secret is bound to that host.", "该主机没有绑定密钥。")
+        return {key: old for key, old in hosts.items() if key != host}
+    if len(host) > 200 or not re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)+", host):
+        raise Refused(
+            "Give an HTTPS host such as api.github.com, without a port or a path.",
+            "请填写 HTTPS 主机名，如 api.github.com，不带端口和路径。",
+        )
+    if not re.fullmatch(r"[A-Za-z0-9_-]{0,64}", bound["header"]):
+        raise Refused("Give a header's name, such as X-Api-Key.", "请填写请求头名，如 X-Api-Key。")
+    if bound["secret"] not in secrets:
+        raise Refused("Set that secret first, and give its name.", "请先设置密钥，再填写其名称。")
+    if not secrets[bound["secret"]].isprintable():
+        raise Refused("A header takes only a secret of one line.", "请求头只能使用单行的密钥。")
+    if len(changed := hosts | {host: bound}) > MAX_VALUES:
+        raise Refused(f"There is room for {MAX_VALUES} hosts.", f"最多 {MAX_VALUES} 个主机。")
+    return changed
 
 
 def with_value(values: dict[str, str], name: str, value: str | None) -> dict[str, str]:

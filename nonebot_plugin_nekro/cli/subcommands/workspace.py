@@ -78,6 +78,17 @@ def secret(name: str, key: str, remove: bool) -> None:
 
 @command.command()
 @NAME
+@click.argument("host")
+@click.argument("key", required=False)
+@click.option("--header", default="", help="Send it in this header, not as a bearer token.")
+@click.option("--everyone", is_flag=True, help="For members' scripts too, not only admins'.")
+def host(name: str, host: str, key: str | None, header: str, everyone: bool) -> None:
+    """Have the proxy add the secret KEY to requests for HOST, or with no KEY stop that."""
+    run(change, name=name, action="set_host", values=[host, key, header, everyone])
+
+
+@command.command()
+@NAME
 @click.argument("kind", type=click.Choice(["disk", "tasks", "tokens"]))
 @click.argument("value")
 def quota(name: str, kind: str, value: str) -> None:
@@ -154,6 +165,10 @@ async def show_workspace(app: "App", terminal: Terminal, name: str) -> None:
         "instructions": filter(None, [space.instructions]),
         "variable": [f"{key}={value}" for key, value in space.variables.items()],
         "secret": space.secrets,
+        "host": [
+            f"{host} gets {bound['secret']}, for {'everyone' if bound['everyone'] else 'admins'}"
+            for host, bound in space.hosts.items()
+        ],
         "grant": [f"{to} {path or '*'}" for to, paths in space.grants.items() for path in paths],
         "problem": filter(None, [app.spaces.mcp_problem(space)]),
         "file": [f"{e.path!r} {e.size:,} B" for e in await app.spaces.contents.listing(space)],

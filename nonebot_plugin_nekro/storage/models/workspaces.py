@@ -13,6 +13,8 @@ class WorkspaceRow(Model):
     instructions = Text(default="")
     variables = Json(default=dict)
     secrets = Json(default=dict)
+    # By host: the name of the secret that the proxy adds, and how.
+    hosts = Json(default=dict)
     mcp = Text(default="")
     quotas = Json(default=dict)
     # By the key of the workspace that may copy them: the paths in shared/.
