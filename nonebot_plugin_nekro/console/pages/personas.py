@@ -9,7 +9,7 @@ from ...agent import cards
 from ...agent.personas import MAX_NAME_CHARS, MAX_PROMPT_CHARS, Persona
 from ...text import Phrase, estimate_tokens, storable
 from ..rendering import page
-from ..web import Agent, Link, Problem, download, missing
+from ..web import Agent, Link, Problem, blaming, download, missing
 
 LINKS = [Link("agent", 52, "personas", Phrase("Personas", "人设"), "face")]
 
@@ -71,10 +71,8 @@ async def import_persona(
 ) -> dict[str, str]:
     """A character card (V1 to V3, JSON or PNG), `{"name", "prompt"}`, or a text file."""
     data = await file.read(cards.MAX_BYTES + 1)
-    try:
+    with blaming("file", cards.CardError):
         name, prompt = await asyncio.to_thread(cards.read_persona, data, file.filename or "")
-    except cards.CardError as error:
-        raise Problem(*error.phrase, field="file") from None
     if not replace and agent.personas.stored.get(name, prompt) != prompt:
         raise Problem(f"{name} exists already.", f"人设 {name} 已存在。", field="replace")
     await agent.personas.save(name, prompt)
