@@ -71,8 +71,8 @@ class Commands:
         self._outbox = outbox
         self._rates = Rates()
         help_ = Verb(Phrase("help", "帮助"), Phrase("this list", "显示本列表"), self._help)
-        self._verbs = [help_, *verbs]
-        self._by_name = {name: verb for verb in self._verbs for name in verb.name}
+        self.verbs = [help_, *verbs]
+        self._by_name = {name: verb for verb in self.verbs for name in verb.name}
         starts = "|".join(map(re.escape, {"/", "／", *config.command_start}))
         self._pattern = re.compile(rf"(?:{starts})nekro(?![!-~])\s*([^\s\[]*)\s*(.*)", re.I | re.S)
         self._short = re.compile(rf"(?:{starts})([^\s\[]+)\s*(.*)", re.S)
@@ -113,7 +113,7 @@ class Commands:
             request = Request(chat, event, storable(argument))
             request.require(verb.role)
             answer = await verb.run(request)
-            for follower in self._followers.get(verb.name.en, ()) if verb in self._verbs else ():
+            for follower in self._followers.get(verb.name.en, ()) if verb in self.verbs else ():
                 await follower(request)
         except Refusal as refusal:
             answer = refusal.phrase
@@ -134,7 +134,7 @@ class Commands:
                 f"/nekro {verb.name.en}: {verb.about.en}{marks[verb.role].en}",
                 f"/nekro {verb.name.en} | {verb.name.zh}：{verb.about.zh}{marks[verb.role].zh}",
             )
-            for verb in self._verbs
+            for verb in self.verbs
         )
         guests = (
             Phrase(

@@ -1,12 +1,14 @@
 """Checks a backup whole, and only then puts it in the place of what is there."""
 
 import asyncio
+import gzip
 import json
 import os
 import shutil
 import tarfile
 import time
 import zlib
+from functools import partial
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
@@ -28,6 +30,7 @@ from .layout import (
 )
 from .writing import back_up
 
+TRAILER_BYTES = 2**20
 PENDING = f"{BACKUPS}/pending"
 """A checked and unpacked backup, which the next start applies."""
 
@@ -71,7 +74,7 @@ async def restore(database: Database, data: DataFolder) -> Path:
 def _unpack(source: Path, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    with tarfile.open(source, "r:gz") as archive:
+    with gzip.open(source) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
         for entry in archive:
             # As Windows would read it, which is the stricter.
             path = PureWindowsPath(entry.name)
@@ -87,7 +90,7 @@ def _unpack(source: Path, folder: Path) -> None:
                 shutil.copyfileobj(content, file)
             target.chmod(entry.mode & 0o777 | 0o600)
             os.utime(target, (entry.mtime, entry.mtime))
-        archive.fileobj.read()  # The checksum is at the very end.
+        stream.read(TRAILER_BYTES)  # The checksum is at the very end.
 
 
 def _check(database: Database, folder: Path) -> Manifest:
@@ -99,7 +102,7 @@ def _check(database: Database, folder: Path) -> Manifest:
         raise ValueError("a newer version made it. Upgrade nonebot-plugin-nekro first")
     for table, count in manifest.rows.items():
         with (folder / TABLES / table).open("rb") as file:
-            if sum(1 for line in file if _row(database.tables[table], line)) != count:
+            if sum(1 for _ in map(partial(_row, database.tables[table]), file)) != count:
                 raise ValueError(f"rows of {table} are missing")
     return manifest
 
