@@ -26,6 +26,9 @@ LABELS = {
     "stream": Phrase("Streams", "流式响应"),
     "temperature": Phrase("Temperature", "温度"),
     "max_tokens": Phrase("Most tokens in an answer", "单次回答上限"),
+    "input_price": Phrase("Input price", "输入价格"),
+    "cached_price": Phrase("Cached input price", "缓存输入价格"),
+    "output_price": Phrase("Output price", "输出价格"),
     "extra": Phrase("More fields for the request", "附加请求字段"),
 }
 
