@@ -142,8 +142,8 @@ def _worth_hiding(values: Iterable[str]) -> list[str]:
     return sorted((secret for secret in secrets if len(secret) >= 8), key=len, reverse=True)
 
 
-def _widening(scope: str) -> tuple[str, str, str]:
-    return scope, scope.partition("-")[0], GLOBAL
+def _widening(scope: str) -> Iterable[str]:
+    return dict.fromkeys((scope, scope.partition("-")[0], GLOBAL))
 
 
 def _machine_has_zone() -> bool:

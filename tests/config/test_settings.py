@@ -119,3 +119,14 @@ def test_the_reference_matches_the_code():
     written = Path(__file__).parents[2] / "docs" / "settings.md"
 
     assert written.read_text(encoding="utf-8") == reference()
+
+
+def test_a_list_that_adds_takes_each_scopes_entries_once():
+    config = Config({"blocked_users": "1"})
+    config.override("blocked_users", "2")
+    config.override("blocked_users", "3", "local")
+
+    assert [config.of(scope).blocked_users for scope in ("", "local")] == [
+        ("1", "2"),
+        ("1", "2", "3"),
+    ]

@@ -77,7 +77,8 @@ def _shared_scope(ctx: AgentCtx) -> str:
 
 
 def _titles(scopes: list[str], room: int) -> str:
-    names, shown = library.names(scopes), []
+    names = library.names(scopes)
+    shown: list[str] = []
     for name in names:
         if (room := room - len(name) - 4) < 0:
             return f"{', '.join(shown)} and {len(names) - len(shown)} more"

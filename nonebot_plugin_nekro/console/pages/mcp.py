@@ -20,7 +20,7 @@ from ...text import Phrase, storable
 from ..rendering import page
 from ..web import Agent, Link, Problem, missing
 from .plugins import scopes_of
-from .settings import _check as check_scope
+from .settings import check_scope
 
 LINKS = [Link("agent", 56, "mcp", Phrase("MCP", "MCP"), "plug")]
 

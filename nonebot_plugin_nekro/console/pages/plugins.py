@@ -19,7 +19,7 @@ from ..forms import Edit, Input, changes_of, inputs_of, wrong
 from ..guard import COOKIE
 from ..rendering import page
 from ..web import Agent, Link, Problem, language_of, missing
-from .settings import _check as check_scope
+from .settings import check_scope
 
 LINKS = [Link("agent", 54, "plugins", Phrase("Plugins", "插件"), "blocks")]
 PAGE_ROWS = 20

@@ -41,7 +41,7 @@ class Setting(BaseModel):
 @api.get("/settings")
 async def list_settings(request: Request, agent: Agent, scope: str = GLOBAL) -> list[Setting]:
     """For the whole bot, or as they apply to the platform or chat named by `scope`."""
-    _check(agent, scope)
+    check_scope(agent, scope)
     language, values = language_of(request), agent.config.of(scope)
     own, inherited = dict(values), {}
     for name, items in (await _additions(scope)).items():
@@ -71,7 +71,7 @@ async def store_setting(
     agent: Agent, name: str, value: Annotated[Any, Body(embed=True)], scope: str = GLOBAL
 ) -> None:
     """It applies at once."""
-    _check(agent, scope)
+    check_scope(agent, scope)
     if storable(written := json.dumps(value, ensure_ascii=False)) != written:
         raise Problem("A character in it is not text.", "其中含有非文本字符。", field="value")
     try:
@@ -84,7 +84,7 @@ async def store_setting(
 
 @api.delete("/settings/{name}", status_code=204)
 async def remove_setting(agent: Agent, name: str, scope: str = GLOBAL) -> None:
-    _check(agent, scope)
+    check_scope(agent, scope)
     await agent.stored.unset(name, scope)
 
 
@@ -125,7 +125,7 @@ def _shown(name: str, value: Any) -> str:
     return text
 
 
-def _check(agent: Agent, scope: str) -> None:
+def check_scope(agent: Agent, scope: str) -> None:
     known = scope.partition("-")[0] in agent.platforms and storable(scope)[:KEY_LENGTH] == scope
     if scope and not known:
         raise Problem(

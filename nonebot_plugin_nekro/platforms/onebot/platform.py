@@ -127,6 +127,8 @@ class OneBot(AdapterPlatform):
         await self._jobs.close()
 
     def _bots(self) -> list[Bot]:
+        if not self._presences:  # None ever connected, and in a plugin's tests there is no driver.
+            return []
         return [bot for bot in nonebot.get_bots().values() if bot.type == self.adapter]
 
     def _bot(self, account: str) -> Bot | None:
