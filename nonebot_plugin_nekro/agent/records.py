@@ -58,8 +58,6 @@ class Records:
     def __init__(self, config: Config, writer: Writer) -> None:
         self._config = config
         self._writer = writer
-        # The chats of the running turns, by turn id. One that was blanked is taken out.
-        self._running: dict[int, str] = {}
 
     async def start(self) -> None:
         await self._writer.count_ids(TurnRow)
@@ -78,15 +76,12 @@ class Records:
             message_ids=[message.id for message in asked],
             outcome=Outcome.RUNNING.value,
         )
-        self._running[row.id] = chat_key
         self._writer.save(row)
         return row
 
     def finish(self, row: TurnRow, outcome: Outcome, rounds: list[Round]) -> None:
         row.outcome = outcome.value
         row.rounds = [asdict(each) for each in rounds]
-        if self._running.pop(row.id, None) is None:
-            row.prompt, row.rounds, row.detail = [], [], ""
         row.prompt_tokens = sum(each.prompt_tokens for each in rounds)
         row.completion_tokens = sum(each.completion_tokens for each in rounds)
         self._writer.save(row)
@@ -98,12 +93,6 @@ class Records:
     async def latest(self, limit: int) -> list[TurnRow]:
         await self._writer.flush()
         return await TurnRow.all().order_by("-id").limit(limit)
-
-    async def blank(self, chat_key: str) -> None:
-        """Remove all text from a chat's records, since any prompt may quote any of its members."""
-        self._running = {turn: key for turn, key in self._running.items() if key != chat_key}
-        await self._writer.flush()
-        await TurnRow.filter(chat_key=chat_key).update(prompt=[], rounds=[], detail="")
 
     async def expire(self) -> None:
         oldest = time.time() - self._config.settings.turn_retention_days * 86400

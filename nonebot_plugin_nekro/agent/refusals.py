@@ -1,6 +1,7 @@
 """Finds what a provider objects to and sets it aside, so that no chat stays stuck."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
 from ..chat.chats import Chat
 from ..chat.outcomes import Outcome
@@ -9,11 +10,16 @@ from ..llm import Completion
 from ..storage.models.chats import MessageRow
 
 Ask = Callable[[int], Awaitable[Completion]]
-"""Asks again with only the history up to this message number."""
+"""Asks again with no injections, and only the history up to this message number."""
 
 
-async def recover(chat: Chat, asked: Sequence[MessageRow], ask: Ask) -> Completion:
-    # First blame only what came since the last accepted prompt: one word must not cost it all.
+async def recover(
+    chat: Chat, asked: Sequence[MessageRow], ask: Ask, *, injected: bool
+) -> Completion:
+    if injected:  # Such as a recalled memory, which is no fault of the history.
+        with suppress(ModelRefused):
+            return await ask(chat.last_number)
+    # Then blame only what came since the last accepted prompt: one word must not cost it all.
     new = [row for row in chat.history if row.number > chat.accepted_until and row not in asked]
     if new and (chat.history.first_number or 0) <= chat.accepted_until:
         try:

@@ -54,7 +54,7 @@ class Turn:
         self._asked = asked
         self._trigger = trigger
         self._shown_until = 0
-        self._asked_twice = False
+        self._asked_twice = self._injected = False
         self._folders = means.workspaces.folders(chat.key)
         self._pictures: list[pictures.Picture] = []
 
@@ -84,11 +84,13 @@ class Turn:
         rules = await self._offer(means.personas.of(chat.settings))
         if any(endpoint.vision for endpoint in endpoints.values()):
             self._pictures = await pictures.choose(chat, self._asked, self._folders)
+        injections = await means.gate.injections(self.grant)
+        self._injected = bool(injections)
         request = prompt.request(
             chat,
             self._asked,
             self._trigger,
-            injections=await means.gate.injections(self.grant),
+            injections=injections,
             pictures=self._pictures,
         )
         self._shown_until = chat.last_number
@@ -120,7 +122,9 @@ class Turn:
         except ModelRefused:
             if self.rounds:
                 raise  # It accepted the history, and objects to something in this turn.
-            completion = await refusals.recover(chat, self._asked, self._ask_with_less)
+            completion = await refusals.recover(
+                chat, self._asked, self._ask_with_less, injected=self._injected
+            )
         chat.accepted_until = self._shown_until
         if completion.images_dropped:
             pictures.mark_refused(chat, self._pictures)

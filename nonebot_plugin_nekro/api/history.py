@@ -50,7 +50,7 @@ async def search(
         number__gt=chat.last_number - SEARCHED_MESSAGES,
         kind__in=(Kind.MESSAGE.value, Kind.OWN.value),
         hidden=False,
-    )
+    ).exclude(details__contains='"forgotten":true')
     if grant and grant.asked:
         rows = rows.exclude(id__in=[row.id for row in grant.asked])
     if day:

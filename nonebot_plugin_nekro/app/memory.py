@@ -22,7 +22,7 @@ class MemoryPart(Part):
         self.service = Memory(
             config, data.root, app.writer, app.chats, app.uploads, app.models, self.embeddings
         )
-        self.service.erasers.append(app.registry.forget_user)
+        self.service.erasers += [app.registry.forget_user, app.timers.service.forget_user]
         self._qdrant = Qdrant(config.settings, data.root / "plugin-qdrant")
         plugin = memory_plugin(self.service)
         app.registry.add(plugin)

@@ -23,7 +23,7 @@ class BrokenConfig(NekroError):
 
 def parse(text: str, variables: Mapping[str, str]) -> dict[str, Entry]:
     """The servers by name. `variables` fill in `${NAME}`."""
-    servers = _servers(_load(text))
+    servers = servers_in(load(text))
     if len(servers) > MAX_SERVERS:
         raise BrokenConfig(f"it has more than {MAX_SERVERS} servers.")
     try:
@@ -42,7 +42,7 @@ def decode(data: bytes) -> str:
         raise BrokenConfig(f"line {line} is not in UTF-8. Save it with that encoding.") from None
 
 
-def _load(text: str) -> Any:
+def load(text: str) -> Any:
     if len(text) > MAX_BYTES:
         raise BrokenConfig("it is larger than 1 MB.")
     text = re.sub(r"\r\n?", "\n", text)
@@ -79,7 +79,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def _servers(document: Any) -> dict[str, Any]:
+def servers_in(document: Any) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise BrokenConfig('it must have the form {"mcpServers": {"NAME": {...}}}')
     for name, inner in document.items():
@@ -90,7 +90,7 @@ def _servers(document: Any) -> dict[str, Any]:
                 raise BrokenConfig(f"the server {stray[0][:50]!r} must be inside {name}.")
             return inner
     if isinstance(inner := document.get("mcp"), dict) and "servers" in inner:
-        return _servers(inner)
+        return servers_in(inner)
     if document and not any(map(_is_server, document.values())):
         raise BrokenConfig('it has no "mcpServers". The form is {"mcpServers": {"NAME": {...}}}')
     return document

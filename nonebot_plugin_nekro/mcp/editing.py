@@ -3,28 +3,28 @@
 import json
 import os
 
-from .document import BrokenConfig, _load, _servers, parse
+from .document import BrokenConfig, load, parse, servers_in
 
 
 def with_servers(text: str, pasted: str) -> str:
     """A pasted server replaces the one of the same name."""
     if not parse(pasted, os.environ):
         raise BrokenConfig("it holds no server.")
-    document = _load(text) if text.strip() else {}
+    document = load(text) if text.strip() else {}
     document = document or {"mcpServers": {}}
-    _servers(document).update(_servers(_load(pasted)))
+    servers_in(document).update(servers_in(load(pasted)))
     return _written(document)
 
 
 def without_server(text: str, name: str) -> str:
-    document = _load(text)
-    _servers(document).pop(name, None)
+    document = load(text)
+    servers_in(document).pop(name, None)
     return _written(document)
 
 
 def with_server_switched(text: str, name: str, on: bool) -> str:
-    document = _load(text)
-    servers = _servers(document)
+    document = load(text)
+    servers = servers_in(document)
     if not isinstance(servers.get(name), dict):
         raise BrokenConfig(f"it has no server {name!r}.")
     switches = ("disabled", "enabled", "isactive")

@@ -123,6 +123,11 @@ class Timers:
                 await self._remove(timer)
         return timer is not None
 
+    async def forget_user(self, chat_key: str, user_id: str) -> None:
+        for timer in self.pending(chat_key):
+            if timer.creator.id == user_id:
+                await self.cancel(chat_key, timer.id)
+
     async def fire_due(self, now: float | None = None) -> None:
         """Fire what is due. The service does so by itself; a test can pass a later time."""
         now = now or time.time()

@@ -1,7 +1,7 @@
 from nonebot_plugin_nekro.chat.events import Sender
 from nonebot_plugin_nekro.chat.outcomes import Outcome
 from nonebot_plugin_nekro.testing.model import RawResponse
-from tests.support.scenes import BOB, saying
+from tests.support.scenes import BOB, new_plugin, saying
 
 REFUSED = "Sorry. The model's provider refused it."
 
@@ -69,3 +69,18 @@ async def test_an_unexplained_bad_request_is_the_providers_fault(agent, group, m
 
     assert await group.outcome(event) is Outcome.MODEL_FAILED
     assert "model_failed" in agent.app.alerts.active
+
+
+async def test_a_refused_injection_costs_no_history(start):
+    plugin = new_plugin()
+    plugin.mount_prompt_inject_method("Recalled")(lambda ctx: "a forbidden memory")
+    agent = await start(plugin)
+    agent.model.otherwise(censor)
+    group = agent.chat()
+    await group.say("the plan is lunch", BOB)
+
+    for _ in range(2):
+        await group.say("@bot and?")
+
+    assert group.replies == ["fine", "fine"]
+    assert "the plan is lunch" in agent.model.prompts[-1]

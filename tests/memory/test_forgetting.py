@@ -3,7 +3,7 @@ import json
 import time
 
 from nonebot_plugin_nekro.api import history
-from nonebot_plugin_nekro.chat.events import Kind, Quote
+from nonebot_plugin_nekro.chat.events import Kind, Quote, Sender
 from nonebot_plugin_nekro.storage.models.chats import MessageRow
 from nonebot_plugin_nekro.storage.models.memory import MemoryRow
 from nonebot_plugin_nekro.storage.models.turns import TurnRow
@@ -153,3 +153,21 @@ async def test_old_messages_and_blank_rows_expire(start, database):
     assert sorted(row.number for row in await MessageRow.all()) == [3, 4]
     assert "ancient" not in await everything_stored(agent)
     assert "ancient" not in (await opened(agent, group)).history.text()
+
+
+async def test_forgetting_reaches_timers_and_the_search_of_history(start, database):
+    agent = await start(**database)
+    group = agent.chat()
+    agent.model.will_write("set_cron(_ck, '0 9 * * *', 'take the pills')")
+    await group.say("@bot remind me daily")
+    for text in ("the code is 4821", "the other code is 7777"):
+        await group.say(text, Sender("5", "Eve"))
+    chat = await agent.app.chats.open(group.key)
+    (row := await chat.message(2)).details["forgotten"] = True
+    chat.update(row)
+    assert len(agent.app.timers.service.pending()) == 1
+
+    await group.say("/nekro forget me")
+    await until(lambda: not agent.app.timers.service.pending())
+
+    assert [found.number for found in await history.search(group.key, "code")] == [3]
