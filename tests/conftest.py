@@ -22,6 +22,15 @@ async def resolve_through_socket(loop, host, port, *, family=0, type=0, proto=0,
 uvloop.Loop.getaddrinfo = resolve_through_socket
 
 
+def pytest_collection_modifyitems(items):
+    # The image builds begin at once, and what needs them comes last, so that no worker waits.
+    first, last = (
+        ("tests/deploy/test_image", "tests/product/test_wheel"),
+        ("tests/sandbox/", "tests/claude/"),
+    )
+    items.sort(key=lambda item: item.nodeid.startswith(last) - item.nodeid.startswith(first))
+
+
 def pytest_asyncio_loop_factories():
     # The loop that uvicorn gives a real bot. It differs from asyncio's, notably for subprocesses.
     return {"uvloop": uvloop.new_event_loop}

@@ -92,6 +92,7 @@ class Interpretation:
         self._quota = quota
         self._output = Output(run.settings.sandbox_output_chars)
         self._clock = asyncio.timeout(run.settings.sandbox_timeout)
+        self._loop = asyncio.get_running_loop()
         self._waited = 0.0
 
     async def result(self, session: "AsyncMontySession") -> Result:
@@ -146,9 +147,16 @@ class Interpretation:
                 step = await (step.resume(reply) if reply else step.resume_auto())
 
     def _print(self, stream: str, text: str) -> None:
+        if self._output.received > limits.FLOOD_BYTES:
+            return
         self._output.add(text.encode(errors="replace"))
         if self._output.received > limits.FLOOD_BYTES:
-            raise OverflowError
+            # An exception here would not stop the script, and this may be another thread.
+            self._loop.call_soon_threadsafe(self._expire)
+
+    def _expire(self) -> None:
+        with suppress(RuntimeError):  # The run has ended meanwhile.
+            self._clock.reschedule(self._loop.time())
 
     async def _call(self, step: "AsyncFunctionSnapshot") -> dict[str, Any] | None:
         """None leaves the step to Monty."""
@@ -164,12 +172,12 @@ class Interpretation:
             request = wire.encode_call(name, step.args, step.kwargs)
         except (TypeError, ValueError) as error:
             return {"exception": error}
-        loop, deadline = asyncio.get_running_loop(), self._clock.when() or 0
+        deadline = self._clock.when() or 0
         asked, grace = time.monotonic(), max(limits.MAX_WAITING - self._waited, 0)
         self._clock.reschedule(None)
         reply = json.loads(await answer(self._run.call, request))
         self._waited += (waited := time.monotonic() - asked)
-        self._clock.reschedule(max(deadline + min(waited, grace), loop.time()))
+        self._clock.reschedule(max(deadline + min(waited, grace), self._loop.time()))
         if "error" in reply:
             return {"exception": RuntimeError(reply["error"])}
         return {"return_value": reply["value"]}

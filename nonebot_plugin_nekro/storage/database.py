@@ -112,7 +112,7 @@ class Database:
         except OperationalError:  # There is no such table yet.
             return []
 
-    async def open(self, before_migrating: Callable[[], Awaitable[object]]) -> None:
+    async def open(self, before_migrating: Callable[[], Awaitable[object]] | None = None) -> None:
         """`before_migrating` is called if a database that holds data is about to be changed."""
         _Pinned.context = self._context = TortoiseContext()
         # Tortoise keeps SQL by connection name, and the last database may have been another kind.
@@ -143,7 +143,7 @@ class Database:
             await self._context.close_connections()
 
     async def _migrate(
-        self, config: dict[str, Any], before: Callable[[], Awaitable[object]]
+        self, config: dict[str, Any], before: Callable[[], Awaitable[object]] | None
     ) -> None:
         # On Windows this import switches the event loop policy, so it waits until the loop runs.
         import aerich
@@ -162,7 +162,7 @@ class Database:
             )
         if applied == known:
             return
-        if applied:
+        if applied and before:
             await before()
         command = aerich.Command(config, app=APP, location=str(MIGRATIONS / self.dialect))
         await command.init()

@@ -1,10 +1,10 @@
 """Nothing here connects anywhere but to a server that the test started."""
 
+import socket
 import tracemalloc
 
 import httpx2
 import pytest
-import uvloop
 from aiohttp import web as server
 from aiohttp.test_utils import TestServer
 
@@ -26,12 +26,11 @@ def pages(monkeypatch):
     pages = {}
     names = {"site.test": "93.184.216.34", "inside.test": "10.0.0.7", "127.0.0.1": "127.0.0.1"}
 
-    async def look_up(loop, host, port, **_):
+    def look_up(host, port, *_):
         return [(0, 0, 0, "", (names[host], port))]
 
     transport = httpx2.MockTransport(lambda request: pages[request.url.path])
-    # uvloop does not go through socket.getaddrinfo.
-    monkeypatch.setattr(uvloop.Loop, "getaddrinfo", look_up)
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
     monkeypatch.setattr(httpx2, "AsyncHTTPTransport", lambda **_: transport)
     return pages
 

@@ -1,10 +1,10 @@
 import asyncio
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import aiohttp
 import pytest
-import pytest_asyncio
 
 from tests.support.onebot import BOT, OneBotPeer, new_id
 from tests.support.process import PATIENCE, BotProcess
@@ -58,11 +58,13 @@ def channel(chat):
     return f"group_{chat}" if isinstance(chat, int) else chat
 
 
-@pytest_asyncio.fixture(scope="session", loop_scope="session")
-async def probe_bot(tmp_path_factory):
-    script = Path(__file__).with_name("probe_bot.py")
-    async with BotProcess(tmp_path_factory.mktemp("probe"), script) as bot:
-        yield bot
+@pytest.fixture(scope="session")
+def probe_bot(tmp_path_factory):
+    """Not an async fixture, which would be made anew with each test's event loop."""
+    bot = BotProcess(tmp_path_factory.mktemp("probe"), Path(__file__).with_name("probe_bot.py"))
+    with ThreadPoolExecutor(1) as apart:
+        yield apart.submit(asyncio.run, bot.__aenter__()).result()
+        apart.submit(asyncio.run, bot.__aexit__()).result()
 
 
 @pytest.fixture

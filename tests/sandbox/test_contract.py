@@ -66,7 +66,7 @@ async def test_long_output_keeps_its_head_and_tail(bench):
 
 
 async def test_a_flood_of_output_ends_the_run(bench):
-    result = await bench.run("while True: print('x' * 10_000)")
+    result = await bench.run("while True: print('x' * 10_000)", sandbox_timeout=86400)
     assert result.status == "output"
     assert len(result.output) < 4100
 
