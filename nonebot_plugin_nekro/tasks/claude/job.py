@@ -13,7 +13,7 @@ from ...plugins.gate import Gate
 from ...plugins.grant import Grant
 from ...sandbox import Mounts, Result, Route, Run, Sandbox
 from ..kinds import Work
-from . import bridge, launcher, relay, transcripts
+from . import bridge, launcher, transcripts
 from .events import Events
 from .key import harmless
 from .serving import route
@@ -66,6 +66,8 @@ class Job:
             stack.push_async_callback(grant.expire)
             tools = bridge.Bridge(gate, grant)
             await tools.open()
+            from . import relay  # It brings httpx2, which start-up does without.
+
             client = await stack.enter_async_context(await asyncio.to_thread(relay.new_client))
             api = relay.Relay(work, client, self._stop)
             stack.callback(lambda: work.log(f"{api.spent.total:,} tokens used.\n"))
