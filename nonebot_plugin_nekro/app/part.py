@@ -5,12 +5,21 @@ from typing import TYPE_CHECKING
 from nonebot.drivers import Driver
 
 from ..commands.dispatch import Verb
+from ..text import Phrase
 
 if TYPE_CHECKING:
     from .core import App
 
-Finding = tuple[bool, str]
-"""For `nekro doctor`: whether it is sound, and what was found or how to mend it."""
+Finding = tuple[bool, Phrase | str]
+"""For the dashboard and `nekro doctor`: whether it is sound, and what was found or how to mend it.
+
+Plain text is for what reads the same in both languages.
+"""
+
+
+def in_english(text: Phrase | str) -> str:
+    """As the `nekro` command prints a finding."""
+    return text.en if isinstance(text, Phrase) else text
 
 
 class Part:

@@ -52,7 +52,7 @@ class Health:
                 topic=topic,
                 title=TOPICS.get(topic, Phrase(topic.title(), topic)).say(language),
                 ok=ok,
-                text=agent.config.redact(text),
+                text=agent.config.redact(text.say(language) if isinstance(text, Phrase) else text),
             )
             for topic, ok, text in sorted(found, key=lambda each: each[1])
         ]

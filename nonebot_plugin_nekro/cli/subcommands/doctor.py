@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 import nonebot
 
-from ...app.part import Finding
+from ...app.part import Finding, in_english
 from ...config import GLOBAL, read_environment
 from ...errors import ModelError, StartError
 from ..client import execute, load_app, throwaway_app
@@ -49,7 +49,8 @@ async def examine(app: "App", terminal: Terminal, database: bool) -> int:
     sound = True
     for topic, check in checks.items():
         for ok, text in await check():
-            terminal.say(_line(topic, ok, app.config.redact(text)), fg=None if ok else "red")
+            line = _line(topic, ok, app.config.redact(in_english(text)))
+            terminal.say(line, fg=None if ok else "red")
             sound &= ok
     return int(not sound)
 
@@ -87,7 +88,7 @@ async def _sandbox(app: "App") -> list[Finding]:
     return [(True, f"{status.backend} passed its self-test"), *((True, p) for p in status.problems)]
 
 
-def _show(topic: str, findings: list[Finding]) -> bool:
+def _show(topic: str, findings: list[tuple[bool, str]]) -> bool:
     for ok, text in findings:
         click.secho(_line(topic, ok, text), fg=None if ok else "red")
     return all(ok for ok, _ in findings)
