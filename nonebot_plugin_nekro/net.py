@@ -9,8 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, suppress
 from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote, urlsplit
+
+from pydantic import SecretStr
 
 from .errors import DownloadError, TooLarge
 
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 DEADLINE = 60.0
 MAX_REDIRECTS = 5
+OWN_MACHINE = "That is the bot's own machine, so it is refused."
+THROUGH_PROXY = " through the operator's proxy"
 
 _NAT64 = ip_network("64:ff9b::/96")
 _UNICAST = ip_network("2000::/3")
@@ -28,6 +32,12 @@ _RESERVED = ip_network("192.0.0.0/24")
 _RESOLVERS = ThreadPoolExecutor(8, "nekro-dns")
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+class Download(NamedTuple):
+    data: bytes
+    charset: str
+    """As its Content-Type names it, if it does."""
 
 
 async def public_addresses(host: str, port: int) -> list[str]:
@@ -52,7 +62,7 @@ async def connect(host: str, port: int, proxy: str | None = None) -> Streams:
         with suppress(OSError):
             async with asyncio.timeout(10):
                 return await (_through(proxy, address, port) if proxy else _direct(address, port))
-    way = " through the operator's proxy" if proxy else ""
+    way = THROUGH_PROXY if proxy else ""
     raise DownloadError(f"No connection could be made to {host}{way}.")
 
 
@@ -60,13 +70,13 @@ async def _direct(address: str, port: int) -> Streams:
     reader, writer = await asyncio.open_connection(address, port)
     if writer.get_extra_info("sockname")[0] == address:
         writer.close()
-        raise DownloadError("That is the bot's own machine, so it is refused.")
+        raise DownloadError(OWN_MACHINE)
     return reader, writer
 
 
 async def _through(proxy: str, address: str, port: int) -> Streams:
     """It is given the checked address: the name might lead it somewhere else."""
-    url = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
+    url = urlsplit(proxy)
     if url.scheme not in ("http", "https"):
         raise DownloadError("The operator's proxy is not an HTTP proxy, so it cannot be used.")
     target = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
@@ -93,23 +103,43 @@ def _system_proxy(host: str) -> str | None:
 
     proxies = getproxies()
     proxy = proxies.get("https") or proxies.get("http") or proxies.get("all")
-    return None if not proxy or proxy_bypass(host) else proxy
+    if not proxy or proxy_bypass(host):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 async def download(
-    url: str, limit: int, *, trusted: bool = False, ciphers: Mapping[str, str] | None = None
+    url: str,
+    limit: int,
+    *,
+    trusted: bool = False,
+    ciphers: Mapping[str, str] | None = None,
+    proxy: SecretStr | None = None,
 ) -> bytes:
+    """The bytes of `fetch`."""
+    return (await fetch(url, limit, trusted=trusted, ciphers=ciphers, proxy=proxy)).data
+
+
+async def fetch(
+    url: str,
+    limit: int,
+    *,
+    trusted: bool = False,
+    ciphers: Mapping[str, str] | None = None,
+    proxy: SecretStr | None = None,
+) -> Download:
     """At most `limit` bytes. Errors name only the host, as the rest of a URL may be secret.
 
     `trusted` is for links from a platform's own server, which may be on the local network.
     `ciphers` gives OpenSSL cipher lists for hosts that accept none of Python's.
+    A public https link goes through `proxy`, or else the one that the system names.
     """
     await asyncio.to_thread(_tls, None)  # The first call imports httpx2, away from the loop.
     import httpx2
 
     try:
         async with asyncio.timeout(DEADLINE):
-            return await _follow(httpx2.URL(url), limit, trusted, ciphers or {})
+            return await _follow(httpx2.URL(url), limit, trusted, ciphers or {}, proxy)
     except TimeoutError:
         raise DownloadError(f"The download took more than {DEADLINE:g} seconds.") from None
     except (httpx2.InvalidURL, ValueError):
@@ -118,41 +148,76 @@ async def download(
         raise DownloadError(f"The download failed ({type(error).__name__}).") from None
 
 
-async def _follow(url: "URL", limit: int, trusted: bool, ciphers: Mapping[str, str]) -> bytes:
+async def _follow(
+    url: "URL", limit: int, trusted: bool, ciphers: Mapping[str, str], chosen: SecretStr | None
+) -> Download:
     import httpx2
 
     for _ in range(MAX_REDIRECTS + 1):
         if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
             raise DownloadError("Only valid http:// and https:// links can be downloaded.")
         tls = await asyncio.to_thread(_tls, ciphers.get(url.host))
+        proxy = await _proxy_for(url, trusted, chosen)
         # A bare transport: a client would log the URL, and let a proxy resolve the name again.
         async with (
-            httpx2.AsyncHTTPTransport(verify=tls) as transport,
-            aclosing(await _get(transport, url, trusted)) as response,
+            httpx2.AsyncHTTPTransport(verify=tls, proxy=proxy) as transport,
+            aclosing(await _get(transport, url, trusted, proxied=bool(proxy))) as response,
         ):
             if response.is_success:
-                return await _read(response, limit)
+                return Download(await _read(response, limit), response.charset_encoding or "")
             if not response.has_redirect_location:
                 raise DownloadError(f"{url.host} answered with status {response.status_code}.")
             url = url.join(response.headers["location"])
     raise DownloadError(f"The link redirects more than {MAX_REDIRECTS} times.")
 
 
-async def _get(transport: "AsyncBaseTransport", url: "URL", trusted: bool) -> "Response":
+async def _proxy_for(url: "URL", trusted: bool, chosen: SecretStr | None) -> str | None:
+    # Plain HTTP is not tunnelled, so the proxy could go by the Host header, not by our address.
+    if url.scheme != "https":
+        return None
+    host = url.raw_host.decode("ascii")
+    proxy = chosen.get_secret_value() if chosen else await asyncio.to_thread(_system_proxy, host)
+    if not proxy or not proxy.startswith(("http://", "https://")):
+        return None
+    if trusted:
+        try:
+            await public_addresses(host, 443)
+        except DownloadError:
+            return None  # The proxy may not see the operator's network.
+    return proxy
+
+
+async def _get(
+    transport: "AsyncBaseTransport", url: "URL", trusted: bool, *, proxied: bool
+) -> "Response":
     import httpx2
 
     host = url.raw_host.decode("ascii")
     port = url.port or (443 if url.scheme == "https" else 80)
     headers = {"Host": url.netloc.decode("ascii"), "User-Agent": "nekro", "Accept": "*/*"}
-    extensions = {"sni_hostname": host, "timeout": {"connect": 10}}
+    extensions: dict[str, Any] = {"sni_hostname": host, "timeout": {"connect": 10}}
+    if not (trusted or proxied):
+        extensions["trace"] = _refuse_own_machine
     for address in [host] if trusted else await public_addresses(host, port):
+        if proxied and ":" in address:
+            continue  # The library would write it into CONNECT without its brackets.
         target = url.copy_with(host=address)
-        try:
+        with suppress(httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError):
             request = httpx2.Request("GET", target, headers=headers, extensions=extensions)
             return await transport.handle_async_request(request)
-        except (httpx2.ConnectError, httpx2.ConnectTimeout):
-            continue
-    raise DownloadError(f"No connection could be made to {host}, or its certificate is not valid.")
+    way = THROUGH_PROXY if proxied else ""
+    raise DownloadError(
+        f"No connection could be made to {host}{way}, or its certificate is not valid."
+    )
+
+
+async def _refuse_own_machine(step: str, details: dict[str, Any]) -> None:
+    """Its public address would reach ports that a firewall hides from everyone else."""
+    if step == "connection.connect_tcp.complete":
+        stream = details["return_value"]
+        if stream.get_extra_info("client_addr")[0] == stream.get_extra_info("server_addr")[0]:
+            await stream.aclose()
+            raise DownloadError(OWN_MACHINE)
 
 
 async def _read(response: "Response", limit: int) -> bytes:

@@ -2,14 +2,18 @@
 
 import asyncio
 import gzip
+import ipaddress
 import socket
 import ssl
 import subprocess
+from contextlib import closing, suppress
+from functools import cache, partial
 
 import httpx2
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
+from pydantic import SecretStr
 
 from nonebot_plugin_nekro import net
 from nonebot_plugin_nekro.errors import DownloadError, TooLarge
@@ -167,14 +171,20 @@ async def test_errors_keep_the_links_secrets(site):
     assert str(caught.value) == "127.0.0.1 answered with status 403."
 
 
-async def test_other_ciphers_apply_to_the_named_host_and_keep_certificate_checks(
-    tmp_path, monkeypatch
-):
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("certificate")
     make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run([*make.split(), *names], cwd=tmp_path, check=True, capture_output=True)
+    names = ["-addext", "subjectAltName=IP:127.0.0.1,DNS:site.test"]
+    subprocess.run([*make.split(), *names], cwd=folder, check=True, capture_output=True)
+    return folder / "cert", folder / "key"
+
+
+async def test_other_ciphers_apply_to_the_named_host_and_keep_certificate_checks(
+    certificate, monkeypatch
+):
     old = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    old.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    old.load_cert_chain(*certificate)
     old.maximum_version = ssl.TLSVersion.TLSv1_2
     old.set_ciphers("AES128-SHA")
     running = server()
@@ -188,10 +198,58 @@ async def test_other_ciphers_apply_to_the_named_host_and_keep_certificate_checks
     try:
         with pytest.raises(DownloadError):
             await get({"127.0.0.1": "DEFAULT"})
-        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate[0]))
         with pytest.raises(DownloadError):
             await get({"other.test": "DEFAULT"})
         assert await get({"127.0.0.1": "DEFAULT"}) == b"x" * 100
     finally:
         net._tls.cache_clear()
         await running.close()
+
+
+@pytest.mark.parametrize("named_in", ["setting", "environment"])
+async def test_the_operators_proxy_gets_the_checked_address_and_opens_no_door(
+    certificate, monkeypatch, named_in
+):
+    stub, tunnels, transport = Internet(), [], httpx2.AsyncHTTPTransport
+    stub.names = {"site.test": ["2606:2800:220:1::1", PUBLIC], "inside.test": ["10.1.2.3"]}
+    stub.names["other.test"] = [PUBLIC]
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(*certificate)
+
+    async def upstream(reader, writer):
+        tunnels.append((await reader.readuntil(b"\r\n\r\n")).split()[:2])
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        with closing(writer), suppress(OSError, EOFError):
+            await writer.start_tls(tls)
+            await reader.readuntil(b"\r\n\r\n")
+            writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\nproxied")
+
+    def only_through_the_proxy(**options):
+        return transport(**options) if options["proxy"] else httpx2.MockTransport(stub.handle)
+
+    monkeypatch.setattr(socket, "getaddrinfo", stub.resolve)
+    monkeypatch.setattr(httpx2, "AsyncHTTPTransport", only_through_the_proxy)
+    monkeypatch.setattr(net, "_tls", cache(net._tls.__wrapped__))
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate[0]))
+    async with await asyncio.start_server(upstream, "127.0.0.1") as running:
+        address, get = f"127.0.0.1:{running.sockets[0].getsockname()[1]}", net.download
+        if named_in == "setting":
+            get = partial(get, proxy=SecretStr(f"http://{address}"))
+        else:
+            monkeypatch.setenv("https_proxy", address)
+
+        assert await get("https://site.test/", 10) == b"proxied"
+        assert await get("https://inside.test/", 10, trusted=True) == b"body"
+        with pytest.raises(DownloadError, match="not on the public internet"):
+            await get("https://inside.test/", 10)
+        assert tunnels == [[b"CONNECT", f"{PUBLIC}:443".encode()]]
+        with pytest.raises(DownloadError, match="operator's proxy, or its certificate"):
+            await get("https://other.test/", 10)
+
+
+async def test_the_bots_own_machine_is_refused_under_a_public_address(site, monkeypatch):
+    monkeypatch.setattr(ipaddress.IPv4Address, "is_global", True)
+
+    with pytest.raises(DownloadError, match="own machine"):
+        await net.download(f"{site}/small", 100)

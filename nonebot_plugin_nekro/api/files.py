@@ -43,7 +43,7 @@ class FileSystem:
         elif isinstance(source, Path):
             data = await asyncio.to_thread(_read_host_file, source, self._limit)
         elif is_url(source):
-            data = await read_url(source, self._limit)
+            data = await read_url(source, services().config.of(self._chat_key))
         else:
             data = await self._folders.read(source, self._limit)
         if len(data) > self._limit:

@@ -38,10 +38,11 @@ class Page:
     text: str
 
 
-def page_of(data: bytes) -> Page:
+def page_of(data: bytes, charset: str = "") -> Page:
     """Anything but markup, such as JSON or plain text, is kept as it is."""
     declared = data[:HEAD_BYTES].lstrip().startswith(b"<") and _CHARSET.search(data[:HEAD_BYTES])
-    encoding = webencodings.lookup(declared[1].decode()) if declared else None
+    # As in a browser, the header's word counts before the page's own.
+    encoding = webencodings.lookup(charset or (declared[1].decode() if declared else ""))
     source = storable(webencodings.decode(data, encoding or webencodings.UTF8)[0]).strip()
     if not source.startswith("<"):
         return Page("", source)

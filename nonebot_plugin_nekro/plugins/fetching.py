@@ -10,6 +10,8 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+from pydantic import SecretStr
+
 from .. import net
 from ..errors import MethodError, PluginError
 
@@ -23,7 +25,7 @@ def is_remote(source: str) -> bool:
     return bool(re.match(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:", source))
 
 
-async def fetch(source: str, folder: Path) -> Path:
+async def fetch(source: str, folder: Path, proxy: SecretStr | None = None) -> Path:
     """Put it into `folder`, and return its path there."""
     name = re.split(r"[/\\:]", source.rstrip("/\\"))[-1]
     target = folder / (
@@ -33,7 +35,7 @@ async def fetch(source: str, folder: Path) -> Path:
         if not is_remote(source):
             await asyncio.to_thread(_copy, Path(source), target)
         elif name.lower().endswith(".zip"):
-            data = await net.download(source, MAX_BYTES)
+            data = await net.download(source, MAX_BYTES, proxy=proxy)
             await asyncio.to_thread(_unzip, io.BytesIO(data), target)
         else:
             await asyncio.to_thread(clone, source, target)

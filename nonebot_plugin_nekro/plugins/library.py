@@ -109,7 +109,8 @@ class Library:
             for folder in (stage, self.folder):
                 await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
             try:
-                fetched = await fetching.fetch(source, stage)
+                proxy = self._registry.home.config.settings.sandbox_proxy
+                fetched = await fetching.fetch(source, stage, proxy)
                 await asyncio.to_thread(self._provide, fetched, with_packages)
                 report = await self.check(fetched)
                 if report.faults:

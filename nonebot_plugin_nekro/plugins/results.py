@@ -25,12 +25,12 @@ async def content_parts(
         texts.append(f"(Only {settings.max_images} of {len(links)} images are shown.)")
     parts = [{"type": "text", "text": shorten(redact("\n".join(texts)), RESULT_CHARS)}]
     for link in links[: settings.max_images]:
-        parts.append(await image_part(await read_url(link, settings.max_file_bytes)))
+        parts.append(await image_part(await read_url(link, settings)))
     return parts
 
 
-async def read_url(url: str, limit: int) -> bytes:
+async def read_url(url: str, settings: Settings) -> bytes:
     """The bytes behind a public web address or a base64 `data:` URL."""
     if url.startswith("data:"):
         return base64.b64decode(url.partition(",")[2])
-    return await net.download(url, limit)
+    return await net.download(url, settings.max_file_bytes, proxy=settings.sandbox_proxy)

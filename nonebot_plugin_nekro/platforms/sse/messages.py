@@ -11,6 +11,7 @@ from nonebot import logger
 from ... import net
 from ...chat.events import Address, Attachment, Event, Kind, Sender, mention, typed
 from ...chat.platform import Mention, Outgoing
+from ...config import Config
 from ...errors import DownloadError, TooLarge
 from .wire import At, Incoming, Media, Segment, Text
 
@@ -23,7 +24,8 @@ def address(channel: str) -> Address:
 
 
 class Messages:
-    def __init__(self, owners: frozenset[str]) -> None:
+    def __init__(self, config: Config) -> None:
+        self._config, owners = config, config.owners
         # A bridge's users may choose their ids, so one that names an owner elsewhere (a number,
         # an address, `onebot:123`) is told apart by a tilde.
         self._foreign = {
@@ -43,7 +45,7 @@ class Messages:
                 text += typed(pending) + mention(self._id(part.user_id), part.nickname)
                 pending = ""
             else:
-                attachments.append(_attachment(part))
+                attachments.append(_attachment(part, self._config))
         # The account's own id would read as "you" in the prompt.
         sender = f"~{ACCOUNT}" if message.from_id == ACCOUNT else self._id(message.from_id)
         return Event(
@@ -87,10 +89,10 @@ def _escape(character: str) -> str:
     return "%7E" if character == "~" else quote(character)
 
 
-def _attachment(media: Media) -> Attachment:
+def _attachment(media: Media, config: Config) -> Attachment:
     async def fetch(limit: int) -> bytes:
         if not media.base64_url:
-            return await net.download(media.url or "", limit)
+            return await net.download(media.url or "", limit, proxy=config.settings.sandbox_proxy)
         try:
             data = await asyncio.to_thread(media.read)
         except ValueError:

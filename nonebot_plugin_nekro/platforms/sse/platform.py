@@ -29,7 +29,7 @@ class Sse(OwnPlatform):
     def __init__(self, host: Host, key: str) -> None:
         super().__init__(host)
         self.hub = Hub(self._count_streams)
-        self._messages = Messages(host.config.owners)
+        self._messages = Messages(host.config)
         endpoint = Endpoint(host.config, key, self.hub, self._take)
         host.web.add_api_route(PATH, endpoint.stream, methods=["GET"])
         host.web.add_api_route(PATH, endpoint.command, methods=["POST"])

@@ -1,0 +1,91 @@
+"""Web search, through SearXNG or Tavily."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from nonebot import logger
+
+from .. import net
+from ..config import Endpoint, Settings
+from ..errors import DownloadError, MethodError, TooLarge
+from ..llm.faults import Fault
+from ..text import storable
+from .runtime import services
+
+MAX_ANSWER_BYTES = 5 * 2**20
+MAX_QUERY_CHARS = 400
+SEARCH_SECONDS = 20
+SNIPPET_CHARS = 300
+
+
+@dataclass(frozen=True)
+class Hit:
+    title: str
+    url: str
+    snippet: str
+
+
+def can_search() -> bool:
+    settings = services().config.settings
+    return bool(settings.searxng_url or settings.tavily_api_key)
+
+
+async def search(query: str, limit: int = 6) -> list[Hit]:
+    """Ask SearXNG, and Tavily if that is unset or fails."""
+    query, config = storable(query).strip(), services().config
+    if not 0 < len(query) <= MAX_QUERY_CHARS:
+        raise MethodError(f"A query has 1 to {MAX_QUERY_CHARS} characters.")
+    settings = config.settings
+    for configured, ask, advice in (
+        (settings.searxng_url, _searxng, "NEKRO_SEARXNG_URL, and that its formats include json"),
+        (settings.tavily_api_key, _tavily, "NEKRO_TAVILY_API_KEY and its quota"),
+    ):
+        if not configured:
+            continue
+        try:
+            async with asyncio.timeout(SEARCH_SECONDS):
+                return _hits(await ask(settings, query, limit), limit)
+        except (MethodError, TimeoutError) as error:
+            cause = str(error) or "It took too long."
+            logger.warning(config.redact(f"A web search failed. {cause} Check {advice}."))
+    raise MethodError("Web search is not working; the bot's log says why. Say so.")
+
+
+async def _searxng(settings: Settings, query: str, limit: int) -> bytes:
+    url = f"{settings.searxng_url}/search?{urlencode({'q': query, 'format': 'json'})}"
+    # The operator's own server is usually on the local network.
+    return await net.download(url, MAX_ANSWER_BYTES, trusted=True)
+
+
+async def _tavily(settings: Settings, query: str, limit: int) -> bytes:
+    transport = await services().models.transport()
+    body = {"query": query, "max_results": limit}
+    endpoint = Endpoint(model="-", base_url=settings.tavily_url, api_key=settings.tavily_api_key)
+    data = bytearray()
+    try:
+        async with transport.post(endpoint, "/search", body, None) as chunks:
+            async for chunk in chunks:
+                data += chunk
+                if len(data) > MAX_ANSWER_BYTES:
+                    raise TooLarge("The answer", MAX_ANSWER_BYTES)
+    except Fault as fault:
+        cause = f"answered with status {fault.status}" if fault.status else "cannot be reached"
+        raise DownloadError(f"Tavily {cause}.") from None
+    return bytes(data)
+
+
+def _hits(answer: bytes, limit: int) -> list[Hit]:
+    """Both services answer in this shape."""
+    try:
+        return [
+            Hit(_brief(hit.get("title")), str(hit["url"]), _brief(hit.get("content")))
+            for hit in json.loads(answer)["results"][:limit]
+        ]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise DownloadError("The answer is not a list of results.") from None
+
+
+def _brief(text: object) -> str:
+    return storable(" ".join(str(text or "").split())[:SNIPPET_CHARS])
