@@ -84,9 +84,7 @@ async def search_chat(
 async def rebuild_chat(app: "App", terminal: Terminal, chat_key: str, resume: bool) -> None:
     memory, chat = app.memory.service, await _known_chat(app, chat_key)
     await memory.sync(terminal.progress("Indexing"))
-    if not resume:
-        await memory.distiller.rewind(chat)
-    await memory.distiller.run(chat, terminal.progress("Distilling"))
+    await memory.rebuild(chat, terminal.progress("Distilling"), resume=resume)
     await embed(app, terminal)
     terminal.say(f"{chat_key} has {len(await memory.memories.current([chat_key])):,} memories.")
 

@@ -154,11 +154,10 @@ async def show(app: "App", terminal: Terminal, scope: str) -> None:
 
 
 @job
-async def install_plugin(app: "App", terminal: Terminal, source: str, with_packages: bool) -> int:
+async def install_plugin(app: "App", terminal: Terminal, source: str, with_packages: bool) -> None:
     plugin = await app.plugins.library.install(source, with_packages=with_packages)
     terminal.say(f"Installed {plugin.key} {plugin.version}.")
     _tell_faults(app, terminal, plugin.key)
-    return 0
 
 
 @job
