@@ -11,7 +11,7 @@ import filetype
 from ..chat.events import MediaKind
 from ..chat.platform import File
 from ..chat.transcript import quoted as quoted
-from ..errors import Denied, MethodError, SendFailed
+from ..errors import MethodError, SendFailed
 from ..plugins.grant import Delivery, current_grant
 from ..text import shorten, storable
 from .files import FileSystem, is_url, name_of
@@ -129,9 +129,7 @@ async def _deliver(
         return
     if any(d.fingerprint == fingerprint and d.round < grant.round for d in grant.deliveries):
         return  # A repaired script often starts again from the top.
-    if grant.sends_left <= 0:
-        raise Denied("No more messages may be sent in this turn.")
-    grant.sends_left -= 1
+    grant.spend_send()
     try:
         confirmed = await send(quote_id=quote_id or "")
     except SendFailed:

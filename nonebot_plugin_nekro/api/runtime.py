@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from ..chat.chats import Chat
 from ..errors import PluginError
-from ..plugins.grant import current_grant
+from ..plugins.grant import check_reach as check_reach
 
 if TYPE_CHECKING:
     from ..app import App
@@ -21,12 +21,6 @@ def services() -> "App":
     if _app is None:
         raise PluginError("The agent is not running. Call this from a method or a hook.")
     return _app
-
-
-def check_reach(chat_key: str) -> None:
-    """While a plugin serves a turn, it reaches that turn's chat only."""
-    if grant := current_grant():
-        grant.check_chat(chat_key)
 
 
 async def reach(chat_key: str) -> Chat:

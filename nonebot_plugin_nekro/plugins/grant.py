@@ -68,9 +68,10 @@ class Grant:
     def role(self) -> Role:
         return self.asker.role
 
-    def check_chat(self, chat_key: object) -> None:
-        if not self.reaches(chat_key):
-            raise Denied("Only this chat can be reached. Pass _ck as the chat key.")
+    def spend_send(self) -> None:
+        if self.sends_left <= 0:
+            raise Denied("No more messages may be sent in this turn.")
+        self.sends_left -= 1
 
     def reaches(self, chat_key: object) -> bool:
         granted = self.chat.settings.reach_chats
@@ -103,3 +104,9 @@ class Grant:
 
 def current_grant() -> Grant | None:
     return _current.get()
+
+
+def check_reach(chat_key: str) -> None:
+    """While a plugin serves a turn, it reaches that turn's chat only."""
+    if (grant := current_grant()) and not grant.reaches(chat_key):
+        raise Denied("Only this chat can be reached. Pass _ck as the chat key.")

@@ -7,6 +7,7 @@ from ..errors import MethodError
 from ..storage.models.chats import KEY_LENGTH
 from ..storage.models.plugins import StoreRow
 from ..text import storable
+from .grant import check_reach
 
 MAX_VALUE_CHARS = 4_000_000
 CACHED_VALUES = 512
@@ -67,6 +68,9 @@ class PluginStore:
 
     def _key(self, *parts: object) -> tuple[str, ...]:
         key = (self._plugin_key, *("" if part is None else storable(str(part)) for part in parts))
+        # Every chat's key has a hyphen. Published plugins also make up keys, such as "global".
+        if "-" in key[1]:
+            check_reach(key[1])
         if max(map(len, key)) > KEY_LENGTH:
             raise MethodError(f"A key in the store may have {KEY_LENGTH} characters.")
         return key

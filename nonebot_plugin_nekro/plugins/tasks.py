@@ -12,7 +12,7 @@ from ..chat.inbox import Inbox
 from ..errors import MethodError, PluginError
 from ..jobs import Jobs
 from .calling import invoke
-from .grant import current_grant
+from .grant import check_reach, current_grant
 from .plugin import NekroPlugin
 from .registry import Registry
 
@@ -113,8 +113,7 @@ class Tasks:
         on_terminal: Callable[[TaskCtl], Any] | None = None,
         **kwargs: Any,
     ) -> AsyncTaskHandle:
-        if grant := current_grant():
-            grant.check_chat(chat_key)
+        check_reach(chat_key)
         if not inspect.isasyncgenfunction(plugin.tasks.get(task_type)):
             raise PluginError(f"{plugin.key} has no async generator mounted as {task_type!r}.")
         self._make_room(task_type, task_id, chat_key, plugin)
@@ -141,8 +140,7 @@ class Tasks:
     async def cancel(self, task_type: str, task_id: str) -> bool:
         if (handle := self.get_handle(task_type, task_id)) is None:
             return False
-        if grant := current_grant():
-            grant.check_chat(handle.chat_key)
+        check_reach(handle.chat_key)
         await _cancel([handle])
         return True
 
@@ -174,7 +172,7 @@ class Tasks:
     ) -> None:
         with handle.grant.applied() if handle.grant else nullcontext():
             try:
-                handle.state = await invoke(_follow, handle, steps)
+                handle.state = await invoke(follow, handle, steps)
             except asyncio.CancelledError:
                 handle.state = TaskCtl.cancel()
             except Exception as error:
@@ -190,7 +188,10 @@ class Tasks:
                 self._registry.blame(handle.plugin, on_terminal, error)
 
 
-async def _follow(handle: AsyncTaskHandle, steps: Any) -> TaskCtl:
+async def follow(
+    handle: AsyncTaskHandle, steps: Any, report: Callable[[TaskCtl], None] | None = None
+) -> TaskCtl:
+    """Run a task to its end. `report` is given each step of progress."""
     async with aclosing(steps):
         async for step in steps:
             if not isinstance(step, TaskCtl):
@@ -198,6 +199,8 @@ async def _follow(handle: AsyncTaskHandle, steps: Any) -> TaskCtl:
             if step.is_terminal:
                 return step
             handle.state = step
+            if report:
+                report(step)
             await asyncio.sleep(0)  # A task that only yields must not hold up the loop.
     return TaskCtl.cancel() if handle.is_cancelled else TaskCtl.success()
 

@@ -37,6 +37,11 @@ def plugin(done):
     async def wake(ctx, target: str):
         await message.push_system(target, "wake up", trigger_agent=True)
 
+    @plugin.mount_sandbox_method(TOOL, "Store")
+    async def use_store(ctx, action: str, target: str):
+        await getattr(plugin.store, action)(target, store_key="k")
+        done.append((action, target))
+
     @plugin.mount_command("ban")
     async def ban_command(context):
         await (await AgentCtx.create_by_chat_key(context.chat_key)).call("ban", context.chat_key)
@@ -175,3 +180,15 @@ async def test_what_one_chat_was_told_is_no_repeat_in_another(agent, group):
     await group.say("@bot tell us all")
 
     assert (group.replies, other.replies) == (["hi"], ["hi"])
+
+
+async def test_the_store_is_kept_to_the_turns_reach(agent, group, plugin, done):
+    await plugin.store.set("local-other", store_key="k", value="theirs")
+    for action in ("get", "set", "delete"):
+        assert "Only this chat" in await group.run(f"use_store({action!r}, 'local-other')")
+    assert await plugin.store.get("local-other", store_key="k") == "theirs"
+
+    agent.app.config.override("reach_chats", "local-other", group.key)
+    targets = [group.key, "", "global", "local-other"]
+    await group.run("\n".join(f"use_store('set', {target!r})" for target in targets))
+    assert done == [("set", target) for target in targets]

@@ -97,9 +97,7 @@ class Powers:
     async def _show(self, ctx: AgentCtx, text: str, api: str, **data: object) -> None:
         """It counts as one of the turn's messages."""
         if grant := current_grant():
-            if grant.sends_left <= 0:
-                raise Denied("No more messages may be sent in this turn.")
-            grant.sends_left -= 1
+            grant.spend_send()
         await self._platform.server(ctx.channel_id).call(api, **data)
         if grant:
             grant.deliveries.append(Delivery(repr(shorten(text, 80)), api, grant.round, True))
