@@ -1,13 +1,16 @@
-"""Requests through the openai SDK. Importing this is slow, so `Models` does it in a thread."""
+"""Requests to model providers. Importing this is slow, so `Models` does it in a thread.
+
+They do not go through the openai SDK: it doubles the cost of a request, hides how a stream ended,
+and adds what OPENAI_* variables hold, which is meant for some other program.
+"""
 
 import json
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import httpx2
-import openai
 
 from ..config import Endpoint
 from ..text import storable
@@ -16,23 +19,11 @@ from .media import Upload
 
 CONNECT_SECONDS = 10
 KEEP_ALIVE_SECONDS = 50
-MAX_CLIENTS = 64
 MAX_ERROR_BYTES = 16_384
 # A provider that asks for a longer pause than this is not worth a quick retry.
 MAX_RETRY_AFTER_SECONDS = 1
 
 _tls_context = cache(httpx2.create_ssl_context)
-
-
-class _Client(openai.AsyncOpenAI):
-    @property
-    def default_headers(self) -> dict[str, str | openai.Omit]:
-        # The SDK would add what OPENAI_* variables hold, which is meant for some other program.
-        return {
-            "Accept": "application/json",
-            "Content-Type": "application/json",
-            "User-Agent": self.user_agent,
-        }
 
 
 class Transport:
@@ -48,9 +39,8 @@ class Transport:
             ),
             # A proxy from the environment is for the internet, not for a model on this machine.
             mounts={"all://localhost": None, "all://127.0.0.1": None, "all://[::1]": None},
-            event_hooks={"response": [_raise_for_status]},
+            headers={"Accept": "application/json", "User-Agent": "nonebot-plugin-nekro"},
         )
-        self._client = lru_cache(MAX_CLIENTS)(self._new_client)
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -58,19 +48,20 @@ class Transport:
     def post(
         self, endpoint: Endpoint, path: str, body: dict[str, Any], idle: float | None
     ) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
-        """The response's bytes as they arrive. Every failure is a `Fault`.
-
-        The SDK's typed calls cost more than the request itself, and hide how a stream ended.
-        """
-        return self._send(endpoint, path, idle, {}, content=_encode(body))
+        """The response's bytes as they arrive. Every failure is a `Fault`."""
+        headers = {"Content-Type": "application/json"}
+        return self._send(endpoint, path, idle, headers, content=_encode(body))
 
     def upload(
         self, endpoint: Endpoint, path: str, fields: dict[str, Any], files: Sequence[Upload]
     ) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
         """As `post`, for a form with files."""
-        headers = {"Content-Type": "multipart/form-data"}
-        fields = json.loads(_encode(fields))
-        return self._send(endpoint, path, None, headers, body=fields, files=files)
+        form = {
+            name: storable(value) if isinstance(value, str) else _encode(value)
+            for name, value in fields.items()
+            if value is not None
+        }
+        return self._send(endpoint, path, None, {}, data=form, files=files)
 
     @asynccontextmanager
     async def _send(
@@ -82,34 +73,21 @@ class Transport:
         **payload: Any,
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS, read=idle)
+        if key := endpoint.api_key.get_secret_value():
+            headers["Authorization"] = f"Bearer {key}"
+        base, mark, query = endpoint.base_url.partition("?")
+        url = f"{base.rstrip('/')}{path}{mark}{query}"
         try:
-            client = self._client(endpoint.base_url, endpoint.api_key.get_secret_value())
-            response = await client.post(
-                path,
-                cast_to=httpx2.Response,
-                options={"timeout": timeout, "headers": headers},
-                stream=True,
-                stream_cls=openai.AsyncStream[Any],
-                **payload,
-            )
-            assert isinstance(response, httpx2.Response)
-            try:
+            async with self._http.stream(
+                "POST", url, headers=headers, timeout=timeout, **payload
+            ) as response:
+                await _raise_for_status(response)
                 yield response.aiter_bytes()
-            finally:
-                await response.aclose()
-        except openai.APIConnectionError as error:
-            raise _network_fault(error.__cause__ or error) from None
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
             raise _network_fault(error) from None
 
-    def _new_client(self, base_url: str, key: str) -> _Client:
-        # The SDK insists on a key, even for a server that takes none.
-        return _Client(
-            base_url=base_url, api_key=key or "none", http_client=self._http, max_retries=0
-        )
 
-
-def _encode(body: dict[str, Any]) -> bytes:
+def _encode(body: object) -> bytes:
     text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
     try:
         return text.encode()
@@ -118,7 +96,6 @@ def _encode(body: dict[str, Any]) -> bytes:
 
 
 async def _raise_for_status(response: httpx2.Response) -> None:
-    """Before the SDK sees it, which would read an error of any length."""
     if response.is_success:
         return
     body = b""
