@@ -27,6 +27,12 @@ async def test_a_chat_keeps_its_jail_until_its_mounts_change_or_it_is_forgotten(
     assert not bench.processes("b")
 
 
+async def test_runs_in_a_warm_jail_share_neither_random_numbers_nor_changes_to_a_module(bench):
+    script = "import json, random\nassert not hasattr(json, 'mark')\njson.mark = 1\n"
+    drawn = {await bench.output(f"{script}print(random.random())") for _ in range(4)}
+    assert len(drawn) == 4
+
+
 async def test_a_full_pool_serves_chats_in_turn(make_bench):
     bench = make_bench(sandbox_jails=1)
     first = asyncio.create_task(bench.run("x = hold('a')"))

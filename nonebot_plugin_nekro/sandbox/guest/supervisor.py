@@ -20,6 +20,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+# Importing these takes longer than all the rest of a short run.
+_COMMON = ("datetime", "json", "math", "random", "re")
+
 
 class Supervised:
     """One run, from its fork until nothing of it is left."""
@@ -102,6 +105,12 @@ class Supervised:
                 self._sources.discard(self._script.source)
 
 
+def _warm_up() -> None:
+    for name in _COMMON:
+        __import__(name)
+    gc.freeze()
+
+
 def main(user: int | None) -> None:
     """`user` is the uid to take, for a backend that has to start us as root."""
     process.harden(user)
@@ -113,12 +122,15 @@ def main(user: int | None) -> None:
     compile("", "", "exec")  # The first call is slow, and each run would make it.
     pristine = process.traces()
     gc.freeze()
+    runs = 0
     while True:
         # Anything else is an answer or a kill that came after its run had ended.
         for kind, body in host.frames:
             if kind == Kind.PING:
                 host.send(Kind.PING)
             elif kind == Kind.RUN:
+                if (runs := runs + 1) == 2:  # Not sooner: a busy bot's jails often serve one run.
+                    _warm_up()
                 outcome = Supervised(host, wire.decode(body)).finish()
                 outcome["reusable"] = False
                 with suppress(OSError):
