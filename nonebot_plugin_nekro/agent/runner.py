@@ -45,6 +45,13 @@ NOTICES = dict.fromkeys([*FAILURES.values(), Outcome.GAVE_UP], 0) | {
     Outcome.OVER_BUDGET: 6 * 3600,
 }
 FOR_OWNERS = (Outcome.NO_MODEL, Outcome.MODEL_FAILED, Outcome.SANDBOX_FAILED, Outcome.CRASHED)
+SHEDDING = Phrase(
+    "More is asked than the bot can answer, so some messages are stored but get no reply. "
+    "Use a faster model, or raise NEKRO_MAX_CONCURRENT_TURNS.",
+    "请求超出了处理能力，部分消息只保存、不回复。"
+    "请换用更快的模型，或调高 NEKRO_MAX_CONCURRENT_TURNS。",
+)
+CAUGHT_UP = Phrase("The bot has caught up with its messages.", "积压的消息已处理完。")
 
 
 class Wake(NamedTuple):
@@ -69,6 +76,15 @@ class Runner:
             chat.conclude(wake.row, Outcome.WAITING)
         for sender in senders:
             await self._run(chat, [wake for wake in wakes if wake.row.sender_id == sender])
+
+    def shed(self, chat: Chat, row: MessageRow) -> None:
+        """The bot as a whole is too busy for this message's turn."""
+        chat.conclude(row, Outcome.OVERLOADED)
+        self.outcomes[Outcome.OVERLOADED] += 1
+        self._alerts.report(Outcome.OVERLOADED, SHEDDING)
+
+    def caught_up(self) -> None:
+        self._alerts.clear(Outcome.OVERLOADED, CAUGHT_UP)
 
     async def _run(self, chat: Chat, wakes: Sequence[Wake]) -> Outcome:
         asked = [wake.row for wake in wakes]

@@ -59,7 +59,7 @@ class Scheduler:
             return
         if line is None:
             if len(self._lines) >= WAITING_CHATS:
-                chat.conclude(row, Outcome.OVERLOADED)
+                self._runner.shed(chat, row)
                 return
             line = self._lines[chat.key] = _Line(chat)
             self._jobs.spawn(self._serve(line))
@@ -118,13 +118,18 @@ class Scheduler:
             _conclude(line.chat, line.waiting, Outcome.INTERRUPTED)
             del self._lines[line.chat.key]
             line.done.set()
+            if not self._slots.locked():
+                self._runner.caught_up()
 
     def _sift(self, line: _Line) -> None:
         """Drop the waiting messages that should no longer be answered."""
         for wake in list(line.waiting):
             if refusal := self._refusal(line, wake):
                 line.waiting.remove(wake)
-                line.chat.conclude(wake.row, refusal)
+                if refusal is Outcome.OVERLOADED:
+                    self._runner.shed(line.chat, wake.row)
+                else:
+                    line.chat.conclude(wake.row, refusal)
                 if refusal is Outcome.RATE_LIMITED and wake.trigger.addressed:
                     self._outbox.announce(line.chat, SLOW_DOWN, once_in=SENDER_SECONDS)
 

@@ -1,5 +1,6 @@
 import asyncio
 
+from nonebot_plugin_nekro.agent import scheduler
 from nonebot_plugin_nekro.chat.events import Kind
 from nonebot_plugin_nekro.chat.outcomes import Outcome
 from tests.support.scenes import BOB, HeldAnswer, saying, until
@@ -57,6 +58,22 @@ async def test_a_flood_keeps_only_its_latest_mentions(agent, group, model):
 
     outcomes = [await group.outcome(event) for event in events]
     assert outcomes == [Outcome.OVERLOADED] * 5 + [Outcome.SILENT] * 20
+
+
+async def test_overload_sheds_turns_with_an_alert_and_keeps_the_messages(start, monkeypatch):
+    monkeypatch.setattr(scheduler, "WAITING_CHATS", 2)
+    agent = await start(max_concurrent_turns=1)
+    agent.model.will(held := HeldAnswer(saying("first")), saying("second"))
+    groups = [agent.chat(f"group_{n}") for n in range(3)]
+
+    events = [await group.post("@bot hello") for group in groups]
+    assert list(agent.app.alerts.active) == [Outcome.OVERLOADED]
+    held.release.set()
+    await agent.app.drain()
+
+    assert [group.replies for group in groups] == [["first"], ["second"], []]
+    assert await groups[2].outcome(events[2]) == Outcome.OVERLOADED
+    assert not agent.app.alerts.active
 
 
 async def test_a_busy_chat_queues_behind_those_already_waiting(start):
