@@ -1,10 +1,10 @@
 """Tells a chat that a flow has ended: by waking the agent, or failing that in plain words."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 from ..chat.chats import Chat, Chats
-from ..chat.events import Kind, mention, typed
+from ..chat.events import mention, typed
 from ..chat.inbox import Inbox
 from ..chat.outbox import Outbox
 from ..chat.outcomes import Outcome
@@ -13,7 +13,7 @@ from ..text import Phrase, shorten
 from ..workspaces import Workspaces
 from .authority import authority_today
 from .flow import Flow, State, Task
-from .reminders import FAILURES
+from .wakeups import FAILURES, Finish, outcome_of, was_heard
 
 RETRY_SECONDS = 3
 RESULTS_CHARS = 2400
@@ -29,10 +29,9 @@ class Reports:
         inbox: Inbox,
         outbox: Outbox,
         workspaces: Workspaces,
-        finish: Callable[[Chat], Awaitable[None]],
+        finish: Finish,
         running: Callable[[], bool],
     ) -> None:
-        """`finish` waits until a chat has nothing left to answer."""
         self._config = config
         self._chats = chats
         self._inbox = inbox
@@ -44,6 +43,8 @@ class Reports:
     async def tell(self, flow: Flow) -> None:
         """Returns when the turn is over, so that one which a crash cuts short is held again."""
         chat = await self._chats.open(flow.row.chat_key)
+        if await was_heard(chat, _label(flow), flow.row.created):
+            return
         while (outcome := await self._wake(chat, flow)) is None:  # noqa: ASYNC110
             await asyncio.sleep(RETRY_SECONDS)
         if outcome in (*FAILURES, Outcome.REFUSED):
@@ -62,11 +63,12 @@ class Reports:
         moved = self._workspaces.key_of(chat.key) != flow.row.workspace
         await self._inbox.push(chat.key, _event(flow, moved), wake=True, sender=owner)
         await self._finish(chat)
-        row = await chat.latest(
-            number__gt=before, kind=Kind.SYSTEM.value, text__startswith=f"Flow {flow.id} "
-        )
-        outcome = Outcome(row.outcome) if row else Outcome.SILENT
+        outcome = await outcome_of(chat, _label(flow), before)
         return None if outcome in (Outcome.INTERRUPTED, Outcome.UNREACHABLE) else outcome
+
+
+def _label(flow: Flow) -> str:
+    return f"Flow {flow.id} "
 
 
 def _event(flow: Flow, moved: bool) -> str:
@@ -78,7 +80,7 @@ def _event(flow: Flow, moved: bool) -> str:
     shown += [task for task in tasks if task.state == State.DONE and _is_final(flow, task)]
     shown, hidden = shown[:SHOWN_TASKS], len(shown) - SHOWN_TASKS
     lines = [
-        f"Flow {flow.id} {whose}{how}. Tell the chat the outcome now. Goal: {typed(flow.row.goal)}",
+        f"{_label(flow)}{whose}{how}. Tell the chat the outcome now. Goal: {typed(flow.row.goal)}",
         *(_line(task, RESULTS_CHARS // len(shown)) for task in shown),
     ]
     if hidden > 0:

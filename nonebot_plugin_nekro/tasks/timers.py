@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from nonebot import logger
@@ -54,6 +55,8 @@ class Firing:
     sender: Sender
     """The creator, with no more authority than they have today."""
     late: bool
+    done: Callable[[], Awaitable[None]]
+    """Until `WAKE` calls this, the next start fires the timer again. Other actions need not."""
 
 
 class Timers:
@@ -112,7 +115,7 @@ class Timers:
             timer = replace(timer, id=(await _store(timer)).id)
             self._keep(timer)
             for other in replaced:
-                await self._remove(other)
+                await self._replace(other, None)
         self._changed.set()
         return timer
 
@@ -120,7 +123,7 @@ class Timers:
         """Whether there was such a timer."""
         async with self._changing:
             if timer := self.get(chat_key, timer_id):
-                await self._remove(timer)
+                await self._replace(timer, None)
         return timer is not None
 
     async def forget_user(self, chat_key: str, user_id: str) -> None:
@@ -155,19 +158,25 @@ class Timers:
                     await self._changed.wait()
 
     async def _take(self, timer: Timer, now: float) -> Firing | None:
-        """Move the timer on before it fires, so that no crash makes it fire twice."""
+        """Move the timer on before it fires, so that it fires once."""
         async with self._changing:
             if self.get(timer.chat_key, timer.id) is not timer:
                 return None
             if timer.trigger_time > now:
-                await self._advance(timer, now)
+                await self._replace(timer, self._next(timer, now))
                 return None
             chat = await self._chats.open(timer.chat_key)
             if self._outbox.unreachable(chat) or not self._running():
                 return None
             sender = await authority_today(self._config, chat, timer.creator)
-            await (self._advance(timer, now) if timer.cron else self._remove(timer))
-        return Firing(timer, chat, sender, late=now - timer.trigger_time > times.GRACE_SECONDS)
+            following = self._next(timer, now) if timer.cron else None
+            await self._replace(timer, following, stored=timer.action != WAKE)
+        late = now - timer.trigger_time > times.GRACE_SECONDS
+        return Firing(timer, chat, sender, late, partial(self._done, timer))
+
+    async def _done(self, timer: Timer) -> None:
+        async with self._changing:
+            await _rewrite(timer.id, self.get(timer.chat_key, timer.id))
 
     def _awake(self) -> list[Timer]:
         return [t for t in self.pending() if t.id not in self._dormant and t.action in self.actions]
@@ -188,14 +197,16 @@ class Timers:
     def _keep(self, timer: Timer) -> None:
         self._by_chat.setdefault(timer.chat_key, {})[timer.id] = timer
 
-    async def _advance(self, timer: Timer, now: float) -> None:
+    def _next(self, timer: Timer, now: float) -> Timer:
         zone = self._config.of(timer.chat_key).zone
-        due = times.next_time(timer.cron, now, zone)
-        await TimerRow.filter(id=timer.id).update(trigger_time=due, zone=str(zone))
-        self._keep(replace(timer, trigger_time=due, zone=str(zone)))
+        return replace(timer, trigger_time=times.next_time(timer.cron, now, zone), zone=str(zone))
 
-    async def _remove(self, timer: Timer) -> None:
-        await TimerRow.filter(id=timer.id).delete()
+    async def _replace(self, timer: Timer, following: Timer | None, stored: bool = True) -> None:
+        if stored:
+            await _rewrite(timer.id, following)
+        if following:
+            self._keep(following)
+            return
         del self._by_chat[timer.chat_key][timer.id]
         if not self._by_chat[timer.chat_key]:
             del self._by_chat[timer.chat_key]
@@ -240,6 +251,11 @@ async def _store(timer: Timer) -> TimerRow:
         creator_name=timer.creator.name,
         creator_role=timer.creator.role.value,
     )
+
+
+async def _rewrite(timer_id: int, timer: Timer | None) -> None:
+    row = TimerRow.filter(id=timer_id)
+    await (row.update(trigger_time=timer.trigger_time, zone=timer.zone) if timer else row.delete())
 
 
 def _timer(row: TimerRow) -> Timer:

@@ -1,0 +1,47 @@
+"""Finds out what became of an event that woke the agent, also across a crash."""
+
+from collections.abc import Awaitable, Callable
+
+from ..chat.chats import Chat
+from ..chat.events import Kind
+from ..chat.outcomes import Outcome
+
+SEARCHED_MESSAGES = 5000
+FAILURES = (
+    Outcome.RATE_LIMITED,
+    Outcome.OVERLOADED,
+    Outcome.NO_MODEL,
+    Outcome.OVER_BUDGET,
+    Outcome.MODEL_FAILED,
+    Outcome.GAVE_UP,
+    Outcome.SANDBOX_FAILED,
+    Outcome.TIMED_OUT,
+    Outcome.CRASHED,
+)
+_UNHEARD = (Outcome.WAITING, Outcome.RUNNING, Outcome.INTERRUPTED, Outcome.UNREACHABLE)
+
+Finish = Callable[[Chat], Awaitable[None]]
+"""Waits until a chat has nothing left to answer."""
+
+
+async def outcome_of(chat: Chat, label: str, after: int) -> Outcome:
+    """Of the event that begins with `label` and follows the message numbered `after`."""
+    row = await chat.latest(number__gt=after, kind=Kind.SYSTEM.value, text__startswith=label)
+    return Outcome(row.outcome) if row else Outcome.SILENT
+
+
+async def was_heard(chat: Chat, label: str, since: float) -> bool:
+    """Whether such an event, from this time on, had a turn that ended or that spoke."""
+    row = await chat.latest(
+        number__gt=chat.last_number - SEARCHED_MESSAGES,
+        stored_at__gte=int(since),
+        kind=Kind.SYSTEM.value,
+        text__startswith=label,
+    )
+    if row is None or row.outcome not in _UNHEARD:
+        return row is not None
+    # One that waits bears the number of the turn that was running when it came.
+    if row.outcome == Outcome.WAITING or row.turn_id is None:
+        return False
+    said = await chat.latest(number__gt=row.number, kind=Kind.OWN.value, turn_id=row.turn_id)
+    return said is not None
