@@ -34,6 +34,7 @@ class Attempts:
         redact: Callable[[str], str],
     ) -> None:
         self.kinds: dict[str, TaskKind] = {}
+        self.store_logs = writer.flush
         self._config = config
         self._chats = chats
         self._workspaces = workspaces
@@ -111,7 +112,7 @@ class Attempts:
         return work
 
     async def _stored_journal(self, task: Task) -> TaskLogRow:
-        await self._writer.flush()
+        await self.store_logs()
         return await TaskLogRow.get_or_none(id=task.id) or TaskLogRow(id=task.id)
 
     def _clean(self, text: str, limit: int) -> str:

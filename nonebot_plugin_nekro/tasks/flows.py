@@ -46,6 +46,8 @@ class Flows:
         self.kinds = attempts.kinds
         self.log = attempts.log
         self.progress = attempts.progress
+        self.erasers: list[Callable[[Flow], Awaitable[None]]] = []
+        """Delete what a kind keeps of a flow outside the database, for `forget_user`."""
         self._config = config
         self._workspaces = workspaces
         self._attempts = attempts
@@ -73,7 +75,7 @@ class Flows:
                 if task.state == State.RUNNING:
                     task.error = INTERRUPTED
                     again = task.attempts <= task.retries
-                    await _enter(task, State.WAITING if again else State.INTERRUPTED)
+                    await records.enter(task, State.WAITING if again else State.INTERRUPTED)
             for task in flow.tasks.values():
                 if flow.is_ready(task):
                     self._queue.add(flow, task)
@@ -93,7 +95,7 @@ class Flows:
         return [flow for flow in flows if not flow.ended]
 
     def is_busy(self, workspace: str) -> bool:
-        return any(flow.row.workspace == workspace for flow in self._open.values())
+        return bool(self._held(workspace=workspace))
 
     async def recent(self, limit: int = 50, **where: str) -> list[Flow]:
         """Newest first, of all or of a `chat_key` or `workspace`."""
@@ -166,11 +168,17 @@ class Flows:
 
     async def clear(self, space: Workspace, erase: bool) -> None:
         """Cancel a workspace's flows, and perhaps erase their records."""
-        for flow in [flow for flow in self._open.values() if flow.row.workspace == space.key]:
-            if not flow.ended:
-                await self.cancel(flow)
+        await self._cancel_all(workspace=space.key)
         if erase:
             await self._erase(workspace=space.key)
+
+    async def forget_user(self, chat_key: str, user_id: str) -> None:
+        """Cancel someone's flows in a chat and erase their records. The result files stay."""
+        await self._cancel_all(chat_key=chat_key, owner_id=user_id)
+        for flow in await records.load(chat_key=chat_key, owner_id=user_id):
+            for eraser in self.erasers:
+                await eraser(flow)
+        await self._erase(chat_key=chat_key, owner_id=user_id)
 
     async def expire(self) -> None:
         before = time.time() - self._config.settings.flow_days * 86400
@@ -203,7 +211,7 @@ class Flows:
         return flow
 
     def _check_room(self, starter: Starter, workspace: str) -> None:
-        others = [flow for flow in self._open.values() if flow.row.workspace == workspace]
+        others = self._held(workspace=workspace)
         limit, sender = starter.chat.settings.max_flows, starter.sender
         if len(others) >= limit or len(self._open) >= MAX_FLOWS:
             raise Refused("Too many flows are under way. Wait for one.", "任务流太多，请稍后再试。")
@@ -224,7 +232,7 @@ class Flows:
             while state is State.FAILED and task.attempts <= task.retries:
                 await asyncio.sleep(RETRY_SECONDS)
                 state = await self._attempt(flow, task, running)
-            await _enter(task, State.CANCELLED if running.cancelled else state)
+            await records.enter(task, State.CANCELLED if running.cancelled else state)
         finally:
             del self._running[task.id]
             self._queue.release(flow)
@@ -264,7 +272,7 @@ class Flows:
         while lost:
             for task in flow.dependants(lost.pop()):
                 if task.state == State.WAITING:
-                    await _enter(task, State.SKIPPED)
+                    await records.enter(task, State.SKIPPED)
                     lost.append(task)
         stored = not any(task.id in self._running for task in flow.tasks.values())
         if flow.ended and stored and (end := self._ends.pop(flow.id, None)):
@@ -281,15 +289,19 @@ class Flows:
         finally:
             del self._open[flow.id], self._reports[flow.id]
 
+    def _held(self, **where: str | int) -> list[Flow]:
+        flows = self._open.values()
+        return [f for f in flows if all(getattr(f.row, k) == value for k, value in where.items())]
+
+    async def _cancel_all(self, **where: str) -> None:
+        for flow in self._held(**where):
+            if not flow.ended:
+                await self.cancel(flow)
+
     async def _erase(self, **where: str | int) -> None:
         await asyncio.sleep(0)  # A job cancelled before its first step would not tidy up.
-        for flow_id, report in self._reports.items():
-            row = self._open[flow_id].row
-            if all(getattr(row, name) == value for name, value in where.items()):
+        for flow in self._held(**where):
+            if report := self._reports.get(flow.id):
                 report.cancel()
+        await self._attempts.store_logs()  # Or one that waits would be written afterwards.
         await records.erase(**where)
-
-
-async def _enter(task: Task, state: State) -> None:
-    task.state, task.ended = state.value, 0 if state in UNFINISHED else int(time.time())
-    await records.save(task)

@@ -1,13 +1,14 @@
 """Flows in the database."""
 
 import asyncio
+import time
 from typing import Any
 
 from nonebot import logger
 
 from ..storage.database import transaction
 from ..storage.models.tasks import FlowRow, TaskLogRow, TaskRow
-from .flow import Flow, Task
+from .flow import UNFINISHED, Flow, State, Task
 
 RETRY_SECONDS = 2
 BATCH = 200
@@ -39,6 +40,11 @@ async def save(task: Task) -> None:
         except Exception as error:
             logger.error(f"Task {task.id} could not be stored, which will be retried: {error!r}")
             await asyncio.sleep(RETRY_SECONDS)
+
+
+async def enter(task: Task, state: State) -> None:
+    task.state, task.ended = state.value, 0 if state in UNFINISHED else int(time.time())
+    await save(task)
 
 
 async def erase(**where: Any) -> None:

@@ -45,6 +45,9 @@ async def test_a_cancelled_job_leaves_no_process_and_can_be_followed_up(
     assert (await job(agent, group, "Go on.", follow_up=flow.id)).result == "Done."
     assert "quince" in json.dumps(anthropic.requests[-1])
 
+    await flows.forget_user(group.key, ADMIN.id)
+    assert not [*transcript.parent.iterdir()]
+
 
 async def test_a_result_is_billed_remembered_and_resumed_after_a_restart(start_with, anthropic):
     agent, group = await start_with(claude_model="some-model")

@@ -1,7 +1,7 @@
 import pytest
 
 from nonebot_plugin_nekro.errors import MethodError
-from nonebot_plugin_nekro.storage.models.tasks import FlowRow
+from nonebot_plugin_nekro.storage.models.tasks import FlowRow, TaskLogRow, TaskRow
 from tests.support.scenes import ADMIN, ALICE, BOB, until
 from tests.tasks.scenes import add, drain, states, step
 
@@ -190,3 +190,21 @@ async def test_old_flows_are_forgotten(start, steps):
     await agent.app.tasks.flows.expire()
 
     assert await agent.app.tasks.flows.recent() == [live]
+
+
+async def test_forgetting_someone_cancels_and_erases_their_flows_alone(start, steps):
+    agent = await start(steps.plugin)
+    group, flows = agent.chat(), agent.app.tasks.flows
+    await add(agent, group, {"a": step("a")})
+    kept = [await add(agent, group, {"b": step("b")}, BOB)]
+    kept.append(await add(agent, agent.chat("other"), {"c": step("c")}))
+    await drain(agent)
+    running = await add(agent, group, {"d": step("d", held=True)})
+    await until(lambda: flows.progress(running.tasks["d"]))
+
+    await flows.forget_user(group.key, ALICE.id)
+    await agent.app.writer.flush()
+
+    assert running.state == "cancelled"
+    assert {flow.id for flow in await flows.recent()} == {flow.id for flow in kept}
+    assert await TaskRow.all().count() == await TaskLogRow.all().count() == 2

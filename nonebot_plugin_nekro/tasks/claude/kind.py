@@ -18,6 +18,7 @@ from ...plugins.gate import Gate
 from ...sandbox import Mounts, Run, Sandbox
 from ...storage import DataFolder
 from ...text import storable
+from ..flow import Flow
 from ..flows import Flows
 from ..kinds import Starter, Work
 from . import briefing
@@ -52,6 +53,7 @@ class ClaudeKind:
         self._redact = redact
         self._cli: Path | None = None
         self._slots = asyncio.Semaphore(config.settings.claude_jobs)
+        flows.erasers.append(self._erase)
 
     @property
     def folder(self) -> Path:
@@ -153,6 +155,12 @@ class ClaudeKind:
             yield folder
         finally:
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+    async def _erase(self, flow: Flow) -> None:
+        for task in flow.tasks.values():
+            if task.kind == self.name:
+                file = self.transcripts.file(flow.row.workspace, task.id)
+                await asyncio.to_thread(file.unlink, missing_ok=True)
 
     async def _remember(self, work: Work, result: str) -> None:
         if self._memory.is_on(work.chat.key):
