@@ -1,7 +1,6 @@
 """Writes busy tables in small batches, so that no reply waits for the disk."""
 
 import asyncio
-from itertools import islice
 from typing import Any
 
 from nonebot import logger
@@ -9,6 +8,7 @@ from tortoise import Model
 from tortoise.exceptions import IntegrityError, ValidationError
 
 from ..jobs import Jobs
+from .models.chats import ChatRow
 
 WINDOW_SECONDS = 0.2
 RETRY_SECONDS = 2
@@ -17,12 +17,14 @@ MAX_PENDING_ROWS = 50_000
 
 
 class Writer:
-    """A saved row reaches the database within `WINDOW_SECONDS`, or waits out an outage here."""
+    """A batch begins `WINDOW_SECONDS` after its first row was saved. Rows wait out outages here."""
 
     def __init__(self) -> None:
         self.failure: Exception | None = None
         self.dropped = 0
-        self._pending: dict[type[Model], dict[Any, Model]] = {}
+        self._closed = False
+        # Chats go first, so that no crash leaves messages without their chat.
+        self._pending: dict[type[Model], dict[Any, Model]] = {ChatRow: {}}
         self._last_ids: dict[type[Model], int] = {}
         self._wanted = asyncio.Event()
         self._flushing = asyncio.Lock()
@@ -34,7 +36,14 @@ class Writer:
     async def close(self) -> None:
         async with self._flushing:
             await self._jobs.close()
-        await self._try_flush()
+        try:
+            await self._try_flush()
+        finally:
+            # A stray task must not write old rows over a database that has been restored since.
+            self._closed = True
+            if lost := sum(map(len, self._pending.values())):
+                logger.error(f"The database is not taking writes: {lost} rows were lost")
+            self._pending.clear()
 
     async def count_ids(self, table: type[Model]) -> None:
         """Call once for a table before `next_id`. Rows need their ids before they are written."""
@@ -55,6 +64,8 @@ class Writer:
 
     def save(self, row: Model) -> None:
         """Insert or update the row, as it is when its batch is written."""
+        if self._closed:
+            return
         rows = self._pending.setdefault(type(row), {})
         rows[row.pk] = row
         if len(rows) > MAX_PENDING_ROWS:
@@ -71,9 +82,12 @@ class Writer:
     async def flush(self) -> None:
         """Write what is pending. Call this before a query that must see recent rows."""
         async with self._flushing:
-            for table, rows in list(self._pending.items()):
-                for _ in range(0, len(rows), BATCH_ROWS):
-                    batch = {key: rows.pop(key) for key in list(islice(rows, BATCH_ROWS))}
+            due = [(table, rows, list(rows)) for table, rows in self._pending.items()]
+            for table, rows, keys in due:
+                for at in range(0, len(keys), BATCH_ROWS):
+                    batch = {
+                        key: rows.pop(key) for key in keys[at : at + BATCH_ROWS] if key in rows
+                    }
                     try:
                         await _upsert(table, list(batch.values()))
                     except BaseException:
