@@ -12,11 +12,14 @@ NekroError
 │   └── OverBudget
 └── MethodError             the model: the message is raised inside its script
     ├── Denied              the grant does not cover the call
+    ├── Refused             people read it too, so it comes in both languages
     ├── TooLarge
     ├── DownloadError
     ├── SendFailed          certainly not delivered
     └── SendUnknown         perhaps delivered, so never sent again
 """
+
+from .text import Phrase
 
 
 class NekroError(Exception):
@@ -70,6 +73,12 @@ class MethodError(NekroError):
 
 class Denied(MethodError):
     pass
+
+
+class Refused(MethodError):
+    def __init__(self, en: str, zh: str) -> None:
+        super().__init__(en)
+        self.phrase = Phrase(en, zh)
 
 
 class TooLarge(MethodError):

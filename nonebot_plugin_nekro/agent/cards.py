@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from ..errors import NekroError
-from ..text import Phrase, storable
+from ..errors import Refused
+from ..text import storable
 from .personas import MAX_NAME_CHARS, MAX_PROMPT_CHARS, Persona
 
 MAX_BYTES = 20 * 2**20
@@ -22,10 +22,8 @@ _USER = re.compile(r"\{\{user\}\}|<user>", re.I)
 _UNSPOKEN = re.compile(r"\{\{(?:original|(?://|comment:|hidden_key:)[^{}]*)\}\}|<start>\n?", re.I)
 
 
-class CardError(NekroError):
-    def __init__(self, en: str, zh: str) -> None:
-        super().__init__(en)
-        self.phrase = Phrase(en, zh)
+class CardError(Refused):
+    pass
 
 
 class _Lenient(BaseModel):

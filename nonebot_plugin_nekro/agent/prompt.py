@@ -11,13 +11,14 @@ from ..chat import transcript
 from ..chat.chats import Chat
 from ..chat.outcomes import Trigger
 from ..chat.platform import Platform
+from ..llm import messages
 from ..plugins.catalogue import Catalogue
 from ..plugins.grant import Grant
 from ..storage.models.chats import MessageRow
 from .personas import Persona
 from .pictures import Picture
 
-Message = dict[str, Any]
+Message = messages.Message
 
 
 @lru_cache(64)
@@ -80,10 +81,7 @@ def feedback(
 
 def text_of(message: Message) -> str:
     """A message without its images' data."""
-    content = message["content"]
-    if isinstance(content, str):
-        return content
-    return "\n".join(part.get("text", "[image]") for part in content)
+    return messages.text_of(message["content"], "[image]")
 
 
 def without_images(message: Message) -> Message:

@@ -12,10 +12,10 @@ def count_images(messages: list[Message]) -> int:
     return sum(part["type"] == "image_url" for parts in lists for part in parts)
 
 
-def text_of(content: str | list[dict[str, Any]]) -> str:
+def text_of(content: str | list[dict[str, Any]], image: str = NO_IMAGE) -> str:
     if isinstance(content, str):
         return content
-    return "\n".join(part.get("text", NO_IMAGE) for part in content)
+    return "\n".join(part.get("text", image) for part in content)
 
 
 def without_images(messages: list[Message]) -> list[Message]:
