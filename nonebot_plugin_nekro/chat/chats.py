@@ -17,8 +17,10 @@ from .events import Address, Event, Kind, Role, Sender
 from .history import History
 from .outcomes import Outcome
 
-CACHED_CHATS = 512
+CACHED_CHATS = 4096
+CACHED_MESSAGES = 60_000
 RECENT_IDS = 256
+QUOTE_REACH = 10_000
 LEAST_TOKENS_A_LINE = 12
 
 Listener = Callable[[MessageRow], None]
@@ -76,6 +78,11 @@ class Chat:
     def history(self) -> History:
         self._history.follow(self.settings)
         return self._history
+
+    @property
+    def weight(self) -> int:
+        """Its memory, counted in messages. A remembered id takes about an eighth of one."""
+        return len(self._history) + len(self._recent) // 8
 
     async def load(self) -> None:
         async with self._loading:
@@ -207,6 +214,18 @@ class Chat:
         rows = MessageRow.filter(chat_key=self.key, number__gt=number).order_by("number")
         return [self.adopt(row) for row in await rows.limit(limit)]
 
+    async def quoting(self, row: MessageRow) -> list[MessageRow]:
+        """The messages that quote this one, among the next `QUOTE_REACH`."""
+        later = list(self._history)
+        if row not in self._history:
+            await self._writer.flush()
+            span = (row.number, row.number + QUOTE_REACH)
+            stored = MessageRow.filter(
+                chat_key=self.key, number__range=span, details__contains='"quote"'
+            )
+            later = [self.adopt(each) for each in await stored]
+        return [each for each in later if each.details.get("quote", {}).get("number") == row.number]
+
     def name_of(self, user_id: str) -> str:
         """The name under which someone last spoke, if they are in the history."""
         return next((r.sender_name for r in [*self._history][::-1] if r.sender_id == user_id), "")
@@ -251,7 +270,9 @@ class Chats:
         self._config = config
         self._writer = writer
         self._listeners: list[Listener] = []
-        self._busy: OrderedDict[str, Chat] = OrderedDict()
+        # Least recently used first, each with its weight at that time.
+        self._busy: OrderedDict[Chat, int] = OrderedDict()
+        self._held = 0
         # A chat that a turn still holds must be found again, even after it left the cache.
         self._alive: WeakValueDictionary[str, Chat] = WeakValueDictionary()
 
@@ -284,9 +305,12 @@ class Chats:
         chat = self._alive.get(key)
         if chat is None:
             chat = self._alive[key] = Chat(key, self._config, self._writer, self._listeners)
-        self._busy[key] = chat
-        self._busy.move_to_end(key)
-        if len(self._busy) > CACHED_CHATS:
-            self._busy.popitem(last=False)
         await chat.load()
+        self._cache(chat)
         return chat
+
+    def _cache(self, chat: Chat) -> None:
+        self._held += chat.weight - self._busy.pop(chat, 0)
+        self._busy[chat] = chat.weight
+        while len(self._busy) > CACHED_CHATS or self._held > CACHED_MESSAGES:
+            self._held -= self._busy.popitem(last=False)[1]

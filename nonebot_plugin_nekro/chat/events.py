@@ -105,6 +105,8 @@ class Event:
     chat_name: str = ""
     taken: bool = False
     """Another NoneBot plugin answered or blocked it."""
+    also_recalls: tuple[str, ...] = ()
+    """Further ids for `recalls`, when many go at once."""
 
 
 def mention(user_id: str, name: str = "") -> str:

@@ -33,6 +33,9 @@ class History:
     def __iter__(self) -> Iterator[MessageRow]:
         return (entry.row for entry in self._entries.values())
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     def __contains__(self, row: MessageRow) -> bool:
         return row.number in self._entries
 

@@ -63,7 +63,8 @@ class Inbox:
                 return
             await self._identify(chat, event)
             if event.recalls:
-                await self._recall(chat, event)
+                for message_id in (event.recalls, *event.also_recalls):
+                    await self._recall(chat, event.address.account, message_id)
             if event.quote:
                 await _complete(event.quote, chat, event)
             command = self._command(chat, event)
@@ -164,14 +165,15 @@ class Inbox:
         if files:
             chat.update(row)
 
-    async def _recall(self, chat: Chat, event: Event) -> None:
-        row = await chat.find(event.address.account, event.recalls)
+    async def _recall(self, chat: Chat, account: str, message_id: str) -> None:
+        row = await chat.find(account, message_id)
         if row is None:
             return
-        for other in list(chat.history):
-            if (quote := other.details.get("quote")) and quote["number"] == row.number:
-                quote["text"], quote["files"] = "", []
-                chat.update(other)
+        for other in await chat.quoting(row):
+            other.details["quote"] |= {"text": "", "files": []}
+            if other.kind == Kind.NOTICE:  # That of an edit holds the new text.
+                other.text, other.hidden = "", True
+            chat.update(other)
         paths = [file["path"] for file in row.details.get("files", ()) if file["path"]]
         row.text, row.details, row.hidden = "", {}, True
         chat.update(row)

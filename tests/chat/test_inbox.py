@@ -99,11 +99,13 @@ async def test_a_replayed_message_is_known_after_many_more_and_after_a_restart(s
     assert await MessageRow.filter(message_id="m1").count() == 1
 
 
-async def test_a_chat_that_left_the_cache_comes_back_whole(agent, group, model):
+async def test_a_chat_that_left_the_cache_comes_back_whole(agent, group, model, monkeypatch):
+    monkeypatch.setattr(chats, "CACHED_MESSAGES", 3)
     model.will_write("pass")
     await group.say("an early remark")
-    for n in range(chats.CACHED_CHATS + 1):
-        await agent.app.chats.open(f"local-{n}")
+    for n in range(5):
+        await agent.chat("busy").say(f"remark {n}")
+    assert agent.app.chats.cached(group.key) is None
 
     await group.say("@bot hello")
 
