@@ -8,11 +8,15 @@ ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /opt/source
 
 # Dependencies first, so that an upgrade of the code alone downloads next to nothing.
+# uv installs them in a fraction of pip's time, and is not kept.
 COPY pyproject.toml ./
 RUN python3 -m venv /opt/venv \
     && python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
         > requirements.txt \
-    && pip install --requirement requirements.txt
+    && pip install uv \
+    && env ${PIP_INDEX_URL:+UV_DEFAULT_INDEX=$PIP_INDEX_URL} ${PIP_CERT:+SSL_CERT_FILE=$PIP_CERT} \
+        uv pip install --python /opt/venv --no-cache --compile-bytecode -r requirements.txt \
+    && pip uninstall --yes uv
 
 COPY README.md ./
 COPY sandbox_image sandbox_image

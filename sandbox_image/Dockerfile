@@ -15,12 +15,12 @@ RUN if ! dpkg -s fonts-wqy-microhei libstdc++6 tzdata >/dev/null 2>&1; then \
         && rm -rf /var/lib/apt/lists/*; \
     fi
 
-# The root is read-only at run time, so the standard library is compiled now.
+# The root is read-only at run time, so everything but the libraries' own tests is compiled now.
 ARG PIP_INDEX_URL
 RUN python3 -m pip install --no-cache-dir --disable-pip-version-check --only-binary :all: \
-        --target /opt/nekro/kit \
+        --no-compile --target /opt/nekro/kit \
         pillow numpy pandas matplotlib openpyxl python-docx pypdf httpx \
-    && python3 -m compileall -qq -x 'site-packages|/tests?/|lib2to3' \
+    && python3 -m compileall -qq -x 'site-packages|/tests?/|lib2to3' /opt/nekro/kit \
         "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
     && PYTHONPATH=/opt/nekro/kit python3 -c "import pandas" \
     && mkdir -p /app/shared /app/uploads /opt/nekro/packages

@@ -4,16 +4,25 @@ It needs only the standard library, and runs on an old Python for long enough to
 """
 
 import argparse
+import ast
 import hashlib
 import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PYTHON = str(VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
+PIP = [PYTHON, "-m", "pip", "--disable-pip-version-check"]
+UV_NAMES = {
+    "index-url": "UV_DEFAULT_INDEX",
+    "trusted-host": "UV_INSECURE_HOST",
+    "cert": "SSL_CERT_FILE",
+    "proxy": "ALL_PROXY",
+}
 IS_NEW_ENOUGH = "import sys; sys.exit(sys.version_info < (3, 11))"
 INSTALLERS = {
     "apt-get": ["install", "-y", "-qq", "--no-install-recommends"],
@@ -81,6 +90,31 @@ def make_environment():
         sys.exit("The Python environment could not be made.")
 
 
+def uv_settings(python):
+    """pip's mirror as variables for uv, which reads none of pip's settings."""
+    listing = subprocess.check_output([python, "-m", "pip", "config", "list"], encoding="utf-8")
+    options = dict(line.split("=", 1) for line in listing.splitlines())
+    return {
+        variable: ast.literal_eval(options[f"{section}.{option}"])
+        for section in ("global", "install", ":env:")
+        for option, variable in UV_NAMES.items()
+        if f"{section}.{option}" in options and variable not in os.environ
+    }
+
+
+def install_for_tests():
+    """With uv, which takes a fifth of pip's time and leaves a cache for the wheel's test."""
+    os.environ.update(uv_settings(PYTHON))
+    uv = [PYTHON, "-m", "uv", "pip", "install", "--quiet", "--python", PYTHON]
+    return works(*PIP, "install", "--quiet", "uv", quiet=False) and works(
+        *uv, "--editable", f"{ROOT}[dev]", quiet=False
+    )
+
+
+def install_for_use():
+    return works(*PIP, "install", "--quiet", "--editable", str(ROOT), quiet=False)
+
+
 def install_project(dev):
     stamp = VENV / "installed"
     digest = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
@@ -88,10 +122,8 @@ def install_project(dev):
     if stamp.exists() and stamp.read_text().startswith(wanted):
         return
     say("Installing the Python packages. The first time takes a minute or two.")
-    target = f"{ROOT}[dev]" if dev else str(ROOT)
-    pip = [PYTHON, "-m", "pip", "--disable-pip-version-check"]
-    if not works(*pip, "install", "--quiet", "--editable", target, quiet=False):
-        sys.exit("pip failed. If PyPI is slow or blocked here, set PIP_INDEX_URL to a mirror.")
+    if not (install_for_tests() if dev else install_for_use()):
+        sys.exit("That failed. If PyPI is slow or blocked here, set PIP_INDEX_URL to a mirror.")
     stamp.write_text(wanted)
 
 
@@ -100,18 +132,25 @@ def is_installed(package):
     return status.endswith("ok installed")
 
 
+def install_missing(packages):
+    if not shutil.which("dpkg-query"):
+        say(f"The tests need this system's equivalents of: {' '.join(packages)}")
+        return True
+    missing = [package for package in packages if not is_installed(package)]
+    return not missing or install_system_packages(missing)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tests", nargs="+", metavar="DEBIAN_PACKAGE", help="prepare for tests")
     packages = parser.parse_args().tests
     make_environment()
-    install_project(dev=bool(packages))
     if packages:
-        if not shutil.which("dpkg-query"):
-            say(f"The tests need this system's equivalents of: {' '.join(packages)}")
-            return
-        missing = [package for package in packages if not is_installed(package)]
-        sys.exit(bool(missing) and not install_system_packages(missing))
+        with ThreadPoolExecutor() as beside:
+            system = beside.submit(install_missing, packages)
+            install_project(dev=True)
+        sys.exit(not system.result())
+    install_project(dev=False)
     if sys.platform == "linux" and not shutil.which("bwrap"):
         say("For full Python without Docker, the agent needs bubblewrap, which is not installed.")
         # Other systems have other names for the font that charts with Chinese labels need.

@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 from contextlib import AsyncExitStack
@@ -22,13 +23,18 @@ async def resolve_through_socket(loop, host, port, *, family=0, type=0, proto=0,
 uvloop.Loop.getaddrinfo = resolve_through_socket
 
 
+# So that no worker idles: the image builds begin at once, what needs the images comes when they
+# are ready, and the folders that are not named, whose modules are short, fill the gaps at the end.
+ORDER = ["deploy", "product", "console", "platforms", "mcp", "cli", "plugins", "operations"]
+ORDER += ["memory", "builtin", "sandbox/test_scenes", "sandbox/test_packages", "claude", "sandbox"]
+
+
 def pytest_collection_modifyitems(items):
-    # The image builds begin at once, and what needs them comes last, so that no worker waits.
-    first, last = (
-        ("tests/deploy/test_image", "tests/product/test_wheel"),
-        ("tests/sandbox/", "tests/claude/"),
-    )
-    items.sort(key=lambda item: item.nodeid.startswith(last) - item.nodeid.startswith(first))
+    starts = [f"tests/{name}" for name in ORDER] + [""]
+    items.sort(key=lambda item: [*map(item.nodeid.startswith, starts)].index(True))
+    # Otherwise the collector goes through every imported module again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_asyncio_loop_factories():

@@ -1,10 +1,12 @@
 """The built wheel, with only its declared dependencies, in a bot project of its own."""
 
+import sys
 import venv
 
 import pytest
 
 from nonebot_plugin_nekro.testing.model import ScriptedModel
+from scripts.prepare import uv_settings
 from tests.support.onebot import OneBotPeer
 from tests.support.process import ROOT, BotProcess, model_settings, run_python
 
@@ -33,11 +35,13 @@ def succeed(folder, *arguments, **options):
 
 @pytest.mark.timeout(600)
 async def test_qr_codes_arrive_from_an_installed_wheel(tmp_path, play_qr_scene):
-    succeed(tmp_path, "-m", "build", "--wheel", "--outdir", "dist", ROOT)
+    mirror = uv_settings(sys.executable)
+    # From the source archive, so that both of the published files are tried.
+    succeed(tmp_path, "-m", "uv", "build", "--out-dir", "dist", ROOT, **mirror)
     venv.create(tmp_path / "venv", symlinks=True)
     python = tmp_path / "venv/bin/python"
-    [wheel] = (tmp_path / "dist").iterdir()
-    succeed(tmp_path, "-m", "pip", "--python", python, "install", "--no-compile", wheel)
+    [wheel] = tmp_path.glob("dist/*.whl")
+    succeed(tmp_path, "-m", "uv", "pip", "install", "--python", python, wheel, **mirror)
     (tmp_path / "pyproject.toml").write_text(PROJECT)
     (tmp_path / "bot.py").write_text(BOT)
 
