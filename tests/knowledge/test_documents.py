@@ -70,6 +70,15 @@ async def test_a_new_version_replaces_the_old_unless_it_is_refused(start):
     ]
 
 
+async def test_a_document_is_removed_by_the_name_under_which_it_was_added(agent, group):
+    shared = agent.app.workspaces.of(group.key).shared / "uploads"
+    shared.mkdir(parents=True)
+    (shared / "2026-cafe\u0301.md").write_bytes(HANDBOOK)
+    await group.run("add_document('./shared/uploads/2026-cafe\u0301.md')", ADMIN)
+
+    assert await library.remove(group.key, "2026-cafe\u0301.md")
+
+
 async def test_the_command_line_adds_lists_and_removes(agent, tmp_path, capsys):
     good, bad = tmp_path / "a.md", tmp_path / "b.exe"
     for path in (good, bad):

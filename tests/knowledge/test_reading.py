@@ -2,11 +2,13 @@ import io
 import zipfile
 from datetime import datetime
 
+import docx
 import pytest
+from docx.oxml import OxmlElement
 
 from nonebot_plugin_nekro.builtin.knowledge import reading
 from nonebot_plugin_nekro.builtin.knowledge.reading import Refused, read
-from tests.support.documents import HANDBOOK, pdf, word, workbook
+from tests.support.documents import HANDBOOK, pdf, saved, word, workbook
 
 PRICES = "item | price\nitem: tea, green | price: 3"
 
@@ -23,6 +25,15 @@ async def test_markdown_is_cited_by_its_headings():
     ]
 
 
+async def test_front_matter_and_inline_code_are_neither_headings_nor_fences():
+    text = "---\ntitle: Notes\n---\n```one line```\n~~~hello~~~\n# C#\nIt compiles."
+
+    assert await read("a.md", text.encode(), 9) == [
+        ("", "title: Notes\n```one line```\n~~~hello~~~"),
+        ("C#", "C#\nIt compiles."),
+    ]
+
+
 async def test_a_pdf_is_cited_by_page_even_if_it_forbids_printing():
     data = pdf("First", "", "Third", password="")
 
@@ -33,6 +44,25 @@ async def test_a_word_document_keeps_its_tables_under_their_heading():
     data = word("Menu", "Served daily.", [["item", "price"], ["tea, green", "3"]])
 
     assert await read("a.docx", data, 9) == [("Menu", f"Menu\nServed daily.\n{PRICES}")]
+
+
+async def test_a_word_document_keeps_fields_insertions_and_inner_tables_and_is_no_markdown():
+    def wrap(element, *names):
+        for name in names:
+            element.addprevious(wrapper := OxmlElement(f"w:{name}"))
+            wrapper.append(element)
+
+    document = docx.Document()
+    document.add_paragraph("~~~ Welcome")
+    document.add_heading("Rules", 1)
+    wrap(document.add_paragraph("# of seats: ").add_run("40")._r, "ins")
+    wrap(document.add_paragraph("In a field")._p, "sdt", "sdtContent")
+    document.add_table(1, 1).cell(0, 0).add_table(1, 1).cell(0, 0).text = "Inner"
+
+    assert await read("a.docx", saved(document.save), 9) == [
+        ("", "~~~ Welcome"),
+        ("Rules", "Rules\n# of seats: 40\nIn a field\nInner"),
+    ]
 
 
 async def test_a_workbook_is_cited_by_sheet_and_its_hidden_sheets_stay_hidden():
@@ -56,14 +86,23 @@ async def test_a_table_reads_the_same_however_it_was_saved(text):
     assert await read("a.csv", text.encode(), 9) == [("", PRICES)]
 
 
-async def test_a_row_of_group_titles_is_not_taken_for_the_header():
-    [(_, text)] = await read("a.csv", b"Who,,When,\nname,id,day,hour\nBob,7,Mon,9", 9)
+@pytest.mark.parametrize(
+    ("table", "last"),
+    [
+        (b"Who,,When,\nname,id,day,hour\nBob,7,Mon,9", "name: Bob | id: 7 | day: Mon | hour: 9"),
+        (b"Who,When,\nname,day,hour\nBob,Mon,9", "name: Bob | day: Mon | hour: 9"),
+        (b",Mon,Tue\nAlice,off,off\nBob,3,4", "Bob | Mon: 3 | Tue: 4"),
+    ],
+)
+async def test_a_row_of_group_titles_is_not_taken_for_the_header(table, last):
+    [(_, text)] = await read("a.csv", table, 9)
 
-    assert text.endswith("name: Bob | id: 7 | day: Mon | hour: 9")
+    assert text.endswith(last)
 
 
 async def test_html_is_read_in_its_declared_encoding_without_its_scripts():
-    page = '<meta charset="gbk"><script>x()</script><h2>停车</h2><p>地下&amp;二层'
+    page = '<head><meta charset="gbk"><title>t</title><script>x()</script>'
+    page += "<h2>停车</h2><p>地下&amp;二层"
 
     assert await read("a.html", page.encode("gbk"), 9) == [("停车", "停车\n地下&二层")]
 
@@ -90,6 +129,7 @@ def bomb():
     [
         ("a.txt", lambda: "停车场".encode("gbk"), "not UTF-8"),
         ("a.csv", lambda: "a,b".encode("utf-16-le"), "not UTF-8"),
+        ("a.html", lambda: "<p>停车在地下二层".encode("gbk"), "not UTF-8"),
         ("a.pdf", lambda: pdf(""), "scanned"),
         ("a.pdf", lambda: pdf("Secret", password="x"), "password"),
         ("a.xlsx", lambda: b"not a workbook", "damaged"),

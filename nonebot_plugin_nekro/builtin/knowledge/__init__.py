@@ -44,7 +44,8 @@ async def add_document(ctx: AgentCtx, path: str, all_chats: bool = False) -> Non
     """To the knowledge base."""
     scope = _shared_scope(ctx) if all_chats else ctx.chat_key
     # An upload's name begins with its message's number.
-    name = re.sub(r"^\d+(_\d+)?-", "", name_of(path)) if "uploads/" in path else name_of(path)
+    name, uploaded = name_of(path), re.match(r"(/app/|\./)?uploads/", path)
+    name = re.sub(r"^\d+(_\d+)?-", "", name) if uploaded else name
     await library.add(scope, name, await ctx.fs.read(path))
 
 

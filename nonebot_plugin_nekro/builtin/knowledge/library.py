@@ -84,7 +84,7 @@ async def add(scope: str, file_name: str, data: bytes) -> Document:
 
 async def remove(scope: str, name: str) -> bool:
     async with _lock:
-        old = _of(name, await index.ids(COLLECTION, scope))
+        old = _of(_tidy(name), await index.ids(COLLECTION, scope))
         await asyncio.shield(_replace(scope, old, []))
     return bool(old)
 

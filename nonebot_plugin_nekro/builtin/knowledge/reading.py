@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import anyio
 
@@ -76,10 +76,10 @@ async def read(name: str, data: bytes, most: int) -> list[extract.Line]:
         raise Refused("empty")
     if _turn.statistics().tasks_waiting >= MAX_WAITING:
         raise Refused("busy")
-    command = [sys.executable, "-P", extract.__file__, suffix, str(most), str(SECONDS)]
+    command = [sys.executable, "-P", "-m", "extract", suffix, str(most), str(SECONDS)]
     # The bot's libraries, and none of its secrets.
     env = {key: os.environ[key] for key in ("SYSTEMROOT", "LD_LIBRARY_PATH") if key in os.environ}
-    env["PYTHONPATH"] = os.pathsep.join(sys.path)
+    env["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), *sys.path])
     async with _turn:
         try:
             with anyio.fail_after(SECONDS):
