@@ -10,7 +10,7 @@ from ..errors import MethodError
 from ..storage.models.tasks import SavedFlowRow
 from ..text import Phrase
 from ..workspaces import Refused, Workspace, Workspaces
-from ..workspaces.workspace import checked_name, plain_name
+from ..workspaces.checks import checked_name, plain_name
 from .authority import may_undo
 from .flow import Flow, owner_of
 from .flows import Flows

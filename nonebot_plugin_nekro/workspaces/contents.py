@@ -13,10 +13,11 @@ from ..config import Config
 from ..storage import DataFolder
 from ..text import storable
 from . import files
+from .checks import plain_name
 from .files import Entry, Names
 from .folders import names_of
 from .service import Workspaces
-from .workspace import Refused, Workspace, plain_name
+from .workspace import Refused, Workspace
 
 
 class Contents:

@@ -14,8 +14,9 @@ import h11
 from .. import net
 from ..chat.events import Role
 from ..config import Settings
-from ..errors import DownloadError
+from ..errors import DownloadError, TooLarge
 from ..sandbox import Route
+from .receiving import receive
 from .service import Workspaces
 from .workspace import Workspace
 
@@ -68,8 +69,10 @@ class _Relay:
     ) -> None:
         try:
             async with self._slots, asyncio.timeout(DEADLINE):
-                request, body = await _receive(h11.Connection(h11.SERVER), reader)
+                request, body = await receive(h11.Connection(h11.SERVER), reader, MAX_BYTES)
                 writer.write(await self._forward(host, request, body))
+        except TooLarge:
+            writer.write(_failure(f"A request or an answer may have {MAX_BYTES >> 20} MB."))
         except DownloadError as error:
             writer.write(_failure(str(error)))
         except (h11.ProtocolError, OSError) as error:
@@ -107,26 +110,9 @@ class _Relay:
             http = h11.Connection(h11.CLIENT)
             for event in (request, h11.Data(body), h11.EndOfMessage()):
                 writer.write(http.send(event) or b"")
-            return await _receive(http, reader)
+            return await receive(http, reader, MAX_BYTES)
         finally:
             writer.transport.abort()
-
-
-async def _receive(http: h11.Connection, reader: asyncio.StreamReader) -> tuple[Any, bytes]:
-    """A whole request or response."""
-    head, body = None, bytearray()
-    while not isinstance(event := http.next_event(), h11.EndOfMessage):
-        if event is h11.NEED_DATA:
-            http.receive_data(await reader.read(2**16))
-        elif isinstance(event, h11.Data):
-            body += event.data
-        elif isinstance(event, h11.Request | h11.Response | h11.InformationalResponse):
-            head = event
-        else:
-            raise ConnectionResetError
-        if len(body) > MAX_BYTES:
-            raise DownloadError(f"A request or an answer may have {MAX_BYTES >> 20} MB.")
-    return head, bytes(body)
 
 
 def _without(secret: bytes, response: h11.Response, body: bytes) -> bytes:

@@ -11,24 +11,11 @@ from ..config import GLOBAL, Config, Settings
 from ..storage import DataFolder
 from ..storage.models.chats import KEY_LENGTH, ChatRow
 from ..storage.models.workspaces import BindingRow, WorkspaceRow
-from . import files
+from . import checks, files
 from .folders import Folders, names_of
-from .workspace import (
-    MIN_SECRET_CHARS,
-    NAMED,
-    QUOTAS,
-    BoundSecret,
-    Refused,
-    Workspace,
-    checked_instructions,
-    checked_name,
-    plain_name,
-    with_host,
-    with_value,
-)
+from .workspace import NAMED, BoundSecret, Refused, Workspace
 
 MAX_NAMED = 500
-MAX_QUOTA = 10**12
 _STORED = ("archived", "instructions", "variables", "secrets", "hosts", "mcp", "quotas", "grants")
 
 
@@ -76,7 +63,7 @@ class Workspaces:
 
     async def find(self, name: str) -> Workspace:
         """By its name, or a chat's own by the chat's key."""
-        if space := self._stored.get(NAMED + plain_name(name).removeprefix(NAMED)):
+        if space := self._stored.get(NAMED + checks.plain_name(name).removeprefix(NAMED)):
             return space
         if name in self._stored or (name.isprintable() and await _is_chat(name)):
             return self.get(name)
@@ -117,7 +104,7 @@ class Workspaces:
 
     async def create(self, name: str) -> Workspace:
         """The workspace of this name, new if need be."""
-        key = NAMED + checked_name(name)
+        key = NAMED + checks.checked_name(name)
         async with self._changing:
             if key not in self._stored:
                 if sum(not space.private for space in self._stored.values()) >= MAX_NAMED:
@@ -148,18 +135,13 @@ class Workspaces:
     # Editing.
 
     async def set_instructions(self, space: Workspace, text: str) -> None:
-        await self._edit(space, "instructions", lambda _: checked_instructions(text))
+        await self._edit(space, "instructions", lambda _: checks.checked_instructions(text))
 
     async def set_variable(self, space: Workspace, name: str, value: str | None) -> None:
-        await self._edit(space, "variables", lambda old: with_value(old, name, value))
+        await self._edit(space, "variables", lambda old: checks.with_value(old, name, value))
 
     async def set_secret(self, space: Workspace, name: str, value: str | None) -> None:
-        if value is not None and len(value.strip()) < MIN_SECRET_CHARS:
-            raise Refused(
-                f"A secret needs {MIN_SECRET_CHARS} characters, or it cannot be kept out of text.",
-                f"密钥至少需要 {MIN_SECRET_CHARS} 个字符，否则无法在文本中隐藏。",
-            )
-        await self._edit(space, "secrets", lambda old: with_value(old, name, value))
+        await self._edit(space, "secrets", lambda old: checks.with_secret(old, name, value))
 
     async def set_host(
         self,
@@ -173,7 +155,7 @@ class Workspaces:
         header = header.strip().removesuffix(":")
         bound = BoundSecret(secret=secret, header=header, everyone=everyone) if secret else None
         secrets = self.secrets(self._current(space))
-        await self._edit(space, "hosts", lambda old: with_host(old, host, bound, secrets))
+        await self._edit(space, "hosts", lambda old: checks.with_host(old, host, bound, secrets))
 
     async def set_mcp(self, space: Workspace, text: str) -> None:
         """Unchecked. People's edits go through `WorkspacesPart.save_mcp`."""
@@ -181,16 +163,7 @@ class Workspaces:
 
     async def set_quota(self, space: Workspace, name: str, value: int | None) -> None:
         """None goes back to the setting. 0 tokens is no limit."""
-        if name not in QUOTAS or not (value is None or (name != "tokens") <= value <= MAX_QUOTA):
-            raise Refused(
-                "The quotas are disk (MB, from 1), tasks (from 1) and tokens (0 for no limit).",
-                "配额有 disk（MB，至少 1）、tasks（至少 1）和 tokens（0 为不限）。",
-            )
-        await self._edit(
-            space,
-            "quotas",
-            lambda old: {k: v for k, v in (old | {name: value}).items() if v is not None},
-        )
+        await self._edit(space, "quotas", lambda old: checks.with_quota(old, name, value))
 
     async def grant(self, source: Workspace, target: Workspace, path: str = "") -> None:
         """Let `target` copy a file or folder of `source`, or with no path all of its files."""

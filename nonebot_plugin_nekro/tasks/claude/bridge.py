@@ -34,7 +34,7 @@ class Bridge:
                     self.tools.append({"name": name, "description": about, "inputSchema": schema})
 
     async def answer(self, exchange: Exchange) -> None:
-        message = decoded(bytes(exchange.body))
+        message = decoded(exchange.body)
         if not isinstance(message, dict):
             error = {"code": _INVALID_REQUEST, "message": "Send one JSON-RPC message."}
             await exchange.reply(400, {"jsonrpc": "2.0", "id": None, "error": error})

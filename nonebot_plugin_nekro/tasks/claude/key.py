@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from ...workspaces.workspace import MIN_SECRET_CHARS
+from ...workspaces.checks import MIN_SECRET_CHARS
 
 _CONNECTION = re.compile(
     r"ANTHROPIC_.*|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(USE_.*|.*_TOKEN)|.*_PROXY", re.IGNORECASE

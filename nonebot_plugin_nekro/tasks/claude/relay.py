@@ -130,7 +130,7 @@ def _misconfigured(status: int) -> str:
     return f"NEKRO_CLAUDE_BASE_URL redirects (HTTP {status}). Set it to the final address."
 
 
-def _checked(raw: bytearray, settings: Settings) -> tuple[bytes, int]:
+def _checked(raw: bytes, settings: Settings) -> tuple[bytes, int]:
     """The body to send, and about how many tokens it has."""
     sources: list[dict[str, Any]] = []
 

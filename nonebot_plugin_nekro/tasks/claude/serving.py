@@ -8,7 +8,9 @@ from typing import Any
 
 import h11
 
+from ...errors import TooLarge
 from ...sandbox import Route
+from ...workspaces.receiving import receive
 
 AT_ONCE = 4
 
@@ -17,27 +19,16 @@ class Exchange:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.method = self.path = self.query = ""
         self.headers: dict[bytes, bytes] = {}
-        self.body = bytearray()
+        self.body = b""
         self.begun = False
         self._reader = reader
         self._writer = writer
         self._http = h11.Connection(h11.SERVER)
 
-    async def receive(self, limit: int) -> bool:
-        """False if the body is longer than `limit`."""
-        while not isinstance(event := self._http.next_event(), h11.EndOfMessage):
-            if isinstance(event, h11.Request):
-                self.method, self.headers = event.method.decode(), dict(event.headers)
-                self.path, _, self.query = event.target.decode().partition("?")
-            elif isinstance(event, h11.Data):
-                self.body += event.data
-            elif event is h11.NEED_DATA:
-                self._http.receive_data(await self._reader.read(2**16))
-            else:
-                raise ConnectionResetError
-            if max(len(self.body), int(self.headers.get(b"content-length", 0))) > limit:
-                return False
-        return True
+    async def receive(self, limit: int) -> None:
+        request, self.body = await receive(self._http, self._reader, limit)
+        self.method, self.headers = request.method.decode(), dict(request.headers)
+        self.path, _, self.query = request.target.decode().partition("?")
 
     async def begin(self, status: int, headers: Iterable[tuple[bytes, bytes]] = ()) -> None:
         self.begun = True
@@ -75,9 +66,12 @@ def route(answer: Callable[[Exchange], Awaitable[None]], limit: int) -> Route:
         async with slots:
             exchange = Exchange(reader, writer)
             with suppress(h11.ProtocolError):
-                if not await exchange.receive(limit):
+                try:
+                    await exchange.receive(limit)
+                except TooLarge:
                     await exchange.refuse(413, f"A request may have {limit >> 20} MB.")
-                elif exchange.method != "POST":
+                    return
+                if exchange.method != "POST":
                     await exchange.refuse(405, "Only POST is served here.")
                 else:
                     await answer(exchange)
