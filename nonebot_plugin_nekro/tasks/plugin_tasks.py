@@ -2,18 +2,18 @@
 
 import asyncio
 import inspect
-from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 from ..chat.chats import Chat
 from ..chat.events import Role
 from ..chat.inbox import Inbox
-from ..errors import Denied, MethodError, PluginError
+from ..errors import Denied, MethodError
 from ..plugins.calling import invoke
 from ..plugins.grant import Grant
 from ..plugins.plugin import NekroPlugin
 from ..plugins.registry import Registry
-from ..plugins.tasks import AsyncTaskHandle, TaskCtl, Tasks, TaskSignal
+from ..plugins.tasks import AsyncTaskHandle, TaskCtl, Tasks, TaskSignal, follow
 from .kinds import Starter, Work
 
 SHAPE = 'Write {"plugin": "PLUGIN", "task": "TYPE", "arguments": {...}}.'
@@ -69,7 +69,7 @@ class PluginKind:
             self._tasks.handles[key] = handle  # So that unloading the plugin ends it.
             try:
                 steps = plugin.tasks[spec["task"]](handle, **spec["arguments"])
-                last: TaskCtl = await invoke(_follow, handle, steps)
+                last: TaskCtl = await invoke(follow, handle, steps, partial(_report, work))
             finally:
                 del self._tasks.handles[key]
         if last.signal is not TaskSignal.SUCCESS:
@@ -83,16 +83,7 @@ class PluginKind:
         raise MethodError(f"No plugin {name[:80]!r} is on in this chat.")
 
 
-async def _follow(handle: FlowTaskHandle, steps: Any) -> TaskCtl:
-    async with aclosing(steps):
-        async for step in steps:
-            if not isinstance(step, TaskCtl):
-                raise PluginError(f"A task yields TaskCtl, not {type(step).__name__}.")
-            if step.is_terminal:
-                return step
-            handle.state = step
-            percent = "" if step.progress is None else f" ({step.progress:g}%)"
-            handle.work.progress(f"{step.message}{percent}")
-            handle.work.log(f"{step.message}{percent}\n")
-            await asyncio.sleep(0)  # A task that only yields must not hold up the loop.
-    return TaskCtl.success()
+def _report(work: Work, step: TaskCtl) -> None:
+    text = step.message + ("" if step.progress is None else f" ({step.progress:g}%)")
+    work.progress(text)
+    work.log(f"{text}\n")
