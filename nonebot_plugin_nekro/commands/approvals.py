@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..chat.events import Role
+from ..errors import Refused
 from ..plugins.approvals import Approvals
 from ..text import Phrase
-from .dispatch import NEEDS, Refusal, Request, Verb
+from .dispatch import NEEDS, Request, Verb
 
 NO_SUCH = Phrase("No call is waiting under that code.", "没有等待批准的调用使用这个代码。")
 
@@ -34,11 +35,11 @@ class Approving:
         sender = request.event.sender
         approval = self.approvals.pending.get(request.argument.strip().upper())
         if not approval or (approval.chat_key != request.chat.key and sender.role < Role.OWNER):
-            raise Refusal(NO_SUCH)
+            raise Refused(*NO_SUCH)
         # The sender's own role: running one's private chat is not enough.
         if approved and sender.role < approval.role:
-            raise Refusal(NEEDS[approval.role])
+            raise Refused(*NEEDS[approval.role])
         if sender.role < Role.ADMIN and sender.id != approval.asker.id:
-            raise Refusal(NEEDS[Role.ADMIN])
+            raise Refused(*NEEDS[Role.ADMIN])
         self.approvals.decide(approval.code, approved)
         return Phrase("Approved.", "已批准。") if approved else Phrase("Denied.", "已拒绝。")

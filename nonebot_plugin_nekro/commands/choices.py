@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from ..agent.personas import MAX_NAME_CHARS, MAX_PROMPT_CHARS, Personas
 from ..chat.events import Role
 from ..config import Config
+from ..errors import Refused
 from ..storage import StoredSettings
 from ..text import Phrase
-from .dispatch import Refusal, Request, Verb
+from .dispatch import Request, Verb
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Choices:
         if name not in known:
             name, *text = name.split(maxsplit=1)
             if not text:
-                raise Refusal(_unknown(known))
+                raise Refused(*_unknown(known))
             # Every chat can pick a stored persona, so only the owner writes them.
             request.require(Role.OWNER)
             await self._store(name, text[0])
@@ -51,7 +52,7 @@ class Choices:
             await self.personas.save(name, text)
         except ValueError as error:
             chinese = f"名字最多 {MAX_NAME_CHARS} 字，内容最多 {MAX_PROMPT_CHARS} 字。"
-            raise Refusal(Phrase(str(error), chinese)) from None
+            raise Refused(str(error), chinese) from None
 
     async def _model(self, request: Request) -> Phrase:
         settings, name = request.chat.settings, request.argument
@@ -59,7 +60,7 @@ class Choices:
             return _listing(settings.chat_model, settings.endpoints)
         request.require(Role.OWNER)  # The owner pays for it.
         if name not in settings.endpoints:
-            raise Refusal(_unknown(settings.endpoints))
+            raise Refused(*_unknown(settings.endpoints))
         await self.stored.set("chat_model", name, request.chat.key)
         return Phrase(f"This chat now uses {name}.", f"本会话已切换到模型 {name}。")
 

@@ -8,9 +8,10 @@ from ..agent.scheduler import Scheduler
 from ..chat.events import MENTION, Role
 from ..config import Config
 from ..config.sections.chats import ChatMode
+from ..errors import Refused
 from ..storage import StoredSettings
 from ..text import Phrase
-from .dispatch import Refusal, Request, Verb
+from .dispatch import Request, Verb
 
 MODES: dict[ChatMode, Phrase] = {
     "off": Phrase("I am off here, and keep nothing that is said.", "已关闭，不再保存任何消息。"),
@@ -98,23 +99,17 @@ class Control:
         # A name that was typed or pasted, not picked, is no mention and names nobody.
         named = any(word.startswith("@") or not word.isascii() for word in people)
         if not people or named or address.private:
-            raise Refusal(
-                Phrase(
-                    "In a group, mention someone or give their id.", "请在群里 @ 对方或给出 ID。"
-                )
+            raise Refused(
+                "In a group, mention someone or give their id.", "请在群里 @ 对方或给出 ID。"
             )
         if not people.isdisjoint(self.config.of(address.platform).blocked_users):
-            raise Refusal(
-                Phrase("The owner has blocked them everywhere.", "此人已被主人全局屏蔽。")
-            )
+            raise Refused("The owner has blocked them everywhere.", "此人已被主人全局屏蔽。")
         blocked = set(request.chat.settings.blocked_users)
         blocked -= set(self.config.of(address.platform).blocked_users)
         blocked = blocked | people if block else blocked - people
         if len(blocked) > MAX_BLOCKED:
-            raise Refusal(
-                Phrase(
-                    f"At most {MAX_BLOCKED} people can be blocked.", f"最多屏蔽 {MAX_BLOCKED} 人。"
-                )
+            raise Refused(
+                f"At most {MAX_BLOCKED} people can be blocked.", f"最多屏蔽 {MAX_BLOCKED} 人。"
             )
         await self.stored.set("blocked_users", sorted(blocked), request.chat.key)
         return Phrase("Blocked.", "已屏蔽。") if block else Phrase("Unblocked.", "已解除屏蔽。")

@@ -14,6 +14,7 @@ from ..chat.outbox import Outbox
 from ..chat.outcomes import Outcome
 from ..chat.rates import Rates
 from ..config import Config
+from ..errors import Refused
 from ..text import Phrase, storable
 
 NEEDS = {
@@ -23,13 +24,6 @@ NEEDS = {
 BLOCKED = Phrase("You are blocked here.", "你已被屏蔽。")
 FAILED = Phrase("That did not work. The log says why.", "执行失败，原因见日志。")
 UNKNOWN = Phrase("No such command. Try /nekro help", "没有这个命令，请发送 /nekro 帮助")
-
-
-class Refusal(Exception):
-    """Ends a command with these words."""
-
-    def __init__(self, phrase: Phrase) -> None:
-        self.phrase = phrase
 
 
 @dataclass(frozen=True)
@@ -46,7 +40,7 @@ class Request:
 
     def require(self, role: Role) -> None:
         if self.role < role:
-            raise Refusal(NEEDS[role])
+            raise Refused(*NEEDS[role])
 
 
 @dataclass(frozen=True)
@@ -54,7 +48,10 @@ class Verb:
     name: Phrase
     about: Phrase
     run: Callable[[Request], Awaitable[Phrase | None]]
-    """The chat's later events wait for it, so it must be quick. With None it answers later."""
+    """The chat's later events wait for it, so it must be quick. With None it answers later.
+
+    A `Refused` that it raises is the answer.
+    """
     role: Role = Role.MEMBER
 
 
@@ -109,13 +106,13 @@ class Commands:
             return
         try:
             if verb is None:
-                raise Refusal(UNKNOWN)
+                raise Refused(*UNKNOWN)
             request = Request(chat, event, storable(argument))
             request.require(verb.role)
             answer = await verb.run(request)
             for follower in self._followers.get(verb.name.en, ()) if verb in self.verbs else ():
                 await follower(request)
-        except Refusal as refusal:
+        except Refused as refusal:
             answer = refusal.phrase
         except Exception as error:
             logger.error(f"/nekro {word} failed in {chat.key}: {self._config.trace(error)}")

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from ..chat.events import Role
 from ..config import Config
 from ..config.sections.mcp import LEVELS
+from ..errors import Refused
 from ..mcp.service import Mcp, Status
 from ..storage import StoredSettings
 from ..storage.models.settings import SettingRow
 from ..text import Phrase
-from .dispatch import Refusal, Request, Verb, lines
+from .dispatch import Request, Verb, lines
 
 STATES = {
     "connecting": Phrase("connecting", "连接中"),
@@ -43,13 +44,13 @@ class McpCommands:
         *words, level = request.argument.replace("=", " ").split() or [""]
         name, level = " ".join(words), level.lower()
         if not name or level not in (*LEVELS, "default", "restart"):
-            raise Refusal(USAGE)
+            raise Refused(*USAGE)
         if level != "restart":
             return await self._rule(request.chat.key, servers, name, level)
         for each in servers:
             if name in (each.name, each.prefix) and self.mcp.restart(each.name, each.set):
                 return Phrase(f"Restarting {each.name}.", f"正在重启 {each.name}。")
-        raise Refusal(UNKNOWN)
+        raise Refused(*UNKNOWN)
 
     def _list(self, request: Request, servers: list[Status]) -> Phrase:
         owner = request.role >= Role.OWNER
@@ -72,7 +73,7 @@ class McpCommands:
 
     async def _rule(self, key: str, servers: list[Status], name: str, level: str) -> Phrase:
         if level != "default" and not any(each.is_meant(name) for each in servers):
-            raise Refusal(UNKNOWN)
+            raise Refused(*UNKNOWN)
         row = await SettingRow.get_or_none(scope=key, name="mcp_access")
         rules = self.config.check("mcp_access", row.value[0], key) if row else ()
         kept = [rule for rule in rules if rule.partition("=")[0].lower() != name.lower()]

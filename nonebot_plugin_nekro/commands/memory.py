@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from ..chat.chats import column
+from ..errors import Refused
 from ..memory.kinds import is_claim
 from ..memory.service import Memory
 from ..storage.models.memory import MemoryRow
 from ..text import Phrase
-from .dispatch import Refusal, Request, Verb, lines
+from .dispatch import Request, Verb, lines
 
 PAGE = 10
 HERE = ("me", "我")
@@ -69,7 +70,7 @@ class Remembrance:
 
 def _user(request: Request) -> str:
     if not request.event.sender.id:
-        raise Refusal(ANONYMOUS)
+        raise Refused(*ANONYMOUS)
     return column(request.event.sender.id)
 
 

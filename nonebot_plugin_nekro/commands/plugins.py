@@ -11,7 +11,7 @@ from nonebot import logger
 from ..chat.events import Role
 from ..chat.outbox import Outbox
 from ..chat.outcomes import Outcome
-from ..errors import MethodError, PluginError
+from ..errors import MethodError, PluginError, Refused
 from ..jobs import Jobs
 from ..plugins.calling import invoke, within
 from ..plugins.commands import CmdCtl, Command, CommandExecutionContext, WrongUse
@@ -20,7 +20,7 @@ from ..plugins.manager import Manager
 from ..plugins.plugin import NekroPlugin
 from ..plugins.registry import Registry
 from ..text import Phrase
-from .dispatch import FAILED, NEEDS, Refusal, Request, Verb, lines
+from .dispatch import FAILED, NEEDS, Request, Verb, lines
 
 RUNNING_PER_CHAT = 5
 SWITCHES = {"on": True, "enable": True, "开启": True, "off": False, "disable": False, "关闭": False}
@@ -78,8 +78,8 @@ class PluginCommands:
                     self._spawn(request, partial(self._reload, request, plugin))
                     return None
         except PluginError:
-            raise Refusal(NO_SUCH) from None
-        raise Refusal(USAGE)
+            raise Refused(*NO_SUCH) from None
+        raise Refused(*USAGE)
 
     def _list(self, request: Request) -> Phrase:
         entries = [Phrase("Plugins:", "插件：")]
@@ -99,11 +99,11 @@ class PluginCommands:
         request.require(Role.ADMIN)
         chat, plugin = request.chat, self._registry.find(name)
         if chat.address.platform not in (plugin.support_adapter or [chat.address.platform]):
-            raise Refusal(UNSUPPORTED)
+            raise Refused(*UNSUPPORTED)
         if request.role >= Role.OWNER:
             await self._manager.switch(plugin.key, on, chat.key)
         elif on and not plugin.is_on(chat.settings.plugins):
-            raise Refusal(NEEDS[Role.OWNER])
+            raise Refused(*NEEDS[Role.OWNER])
         else:
             await self._manager.decline(plugin.key, not on, chat.key)
         if on:
@@ -128,19 +128,19 @@ class PluginCommands:
     async def _begin(self, plugin: NekroPlugin, command: Command, request: Request) -> None:
         # Running one's private chat does not make anyone an admin to a plugin.
         if request.event.sender.role < command.role:
-            raise Refusal(NEEDS[command.role])
+            raise Refused(*NEEDS[command.role])
         try:
             arguments = command.parse(request.argument)
         except WrongUse as wrong:
             usage = Phrase(f"Use: {command.usage}", f"用法：{command.usage}")
-            raise Refusal(lines([wrong.phrase, usage])) from None
+            raise Refused(*lines([wrong.phrase, usage])) from None
         self._spawn(request, partial(self._perform, plugin, command, request, arguments))
 
     def _spawn(self, request: Request, work: Callable[[], Awaitable[None]]) -> None:
         """The chat's later messages must not wait for a plugin."""
         key = request.chat.key
         if self._running[key] >= RUNNING_PER_CHAT:
-            raise Refusal(Outcome.RATE_LIMITED.phrase)
+            raise Refused(*Outcome.RATE_LIMITED.phrase)
         self._running[key] += 1
 
         async def run() -> None:

@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass
 
-from ..errors import MethodError
+from ..errors import MethodError, Refused
 from ..tasks.authority import may_undo
 from ..tasks.flow import Flow, State, Task
 from ..tasks.flows import Flows
 from ..tasks.saved import SavedFlows
 from ..text import Phrase, shorten
-from ..workspaces import Refused, Workspaces
-from .dispatch import Refusal, Request, Verb, lines
+from ..workspaces import Workspaces
+from .dispatch import Request, Verb, lines
 
 RECENT = 5
 SHOWN_TASKS = 20
@@ -53,14 +53,14 @@ class TaskCommands:
             if word in ("cancel", "log"):
                 return await self._manage(request, word, await self._get(request, first), rest)
             return self.describe(await self._get(request, word))
-        except Refused as refused:
-            raise Refusal(refused.phrase) from None
+        except Refused:
+            raise
         except MethodError as error:
-            raise Refusal(Phrase(str(error), f"未能执行：{error}")) from None
+            raise Refused(str(error), f"未能执行：{error}") from None
 
     async def _get(self, request: Request, typed: str) -> Flow:
         if not (found := re.fullmatch(r"#?(\d{1,18})", typed)):
-            raise Refusal(USAGE)
+            raise Refused(*USAGE)
         return await self.flows.get(int(found[1]), request.chat.key)
 
     async def _list(self, chat_key: str) -> Phrase:
@@ -72,14 +72,14 @@ class TaskCommands:
 
     async def _manage(self, request: Request, word: str, flow: Flow, name: str) -> Phrase:
         if not may_undo(flow.owner, request.event.sender.id, request.role):
-            raise Refusal(NOT_YOURS)
+            raise Refused(*NOT_YOURS)
         name = name.strip()
         if word == "cancel":
             await self.flows.cancel(flow, name or None)
             return Phrase(f"Cancelled: {name or flow.id}.", f"已取消：{name or flow.id}。")
         task = flow.tasks.get(name or next(iter(flow.tasks)))
         if task is None:
-            raise Refusal(USAGE)
+            raise Refused(*USAGE)
         text = (await self.flows.log(task))[-LOG_CHARS:].strip() or "-"
         return Phrase(f"Log of {task.name}:\n{text}", f"{task.name} 的日志：\n{text}")
 
@@ -90,12 +90,12 @@ class TaskCommands:
             await self.saved.forget(self.workspaces.key_of(chat.key), name, sender)
             return Phrase("The saved flow is forgotten.", "已删除保存的任务流。")
         if chat.settings.chat_mode != "active":
-            raise Refusal(Phrase("The agent is switched off here.", "智能体在这里未开启。"))
+            raise Refused("The agent is switched off here.", "智能体在这里未开启。")
         if word == "run":
             flow = await self.saved.run(chat, name, sender, rest)
             return Phrase(f"Flow {flow.id} has begun.", f"任务流 {flow.id} 已开始。")
         if not rest:
-            raise Refusal(USAGE)
+            raise Refused(*USAGE)
         timer = await self.saved.schedule(chat, name, sender, rest)
         return Phrase(f"Timer {timer.id} will run it.", f"将由定时任务 {timer.id} 运行。")
 

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
+from ..errors import Refused
 from ..tasks.timers import Timer, Timers, may_cancel
 from ..text import Phrase
-from .dispatch import Refusal, Request, Verb, lines
+from .dispatch import Request, Verb, lines
 
 SHOWN_CHARS = 60
 CANCEL = re.compile(r"(?:cancel|取消)\s*#?(\d{1,18})", re.IGNORECASE)
@@ -28,7 +29,7 @@ class TimerCommands:
         if found := CANCEL.fullmatch(request.argument.strip()):
             return await self._cancel(request, int(found[1]))
         if request.argument:
-            raise Refusal(USAGE)
+            raise Refused(*USAGE)
         zone = request.chat.settings.zone
         listed = [_line(timer, zone) for timer in self.timers.pending(request.chat.key)]
         return lines([*listed, USAGE]) if listed else NONE
@@ -36,9 +37,9 @@ class TimerCommands:
     async def _cancel(self, request: Request, number: int) -> Phrase:
         timer = self.timers.get(request.chat.key, number)
         if timer is None:
-            raise Refusal(UNKNOWN)
+            raise Refused(*UNKNOWN)
         if not may_cancel(timer, request.event.sender.id, request.role):
-            raise Refusal(NOT_YOURS)
+            raise Refused(*NOT_YOURS)
         await self.timers.cancel(timer.chat_key, number)
         return Phrase(f"Timer {number} is cancelled.", f"已取消定时任务 {number}。")
 

@@ -5,11 +5,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from ..chat.events import Role
+from ..errors import Refused
 from ..llm import Ledger
 from ..text import Phrase, storable
-from ..workspaces import Refused, Workspace, Workspaces
+from ..workspaces import Workspace, Workspaces
 from ..workspaces.contents import Contents
-from .dispatch import Refusal, Request, Verb, lines
+from .dispatch import Request, Verb, lines
 
 SHOWN = 30
 DONE = Phrase("Done.", "已完成。")
@@ -115,20 +116,17 @@ class WorkspaceCommands:
         if word == "files":
             return await self._files(space)
         if word not in WORDS.values():
-            raise Refusal(USAGE)
+            raise Refused(*USAGE)
         request.require(Role.OWNER)
         if not rest and word not in ("list", "unbind"):
-            raise Refusal(USAGE)
-        try:
-            if word == "list":
-                return self.overview()
-            if word == "bind":
-                return await self.bind(request.chat.key, rest)
-            if word == "unbind":
-                return await self.unbind(request.chat.key)
-            return await self._change(space, word, rest)
-        except Refused as refused:
-            raise Refusal(refused.phrase) from None
+            raise Refused(*USAGE)
+        if word == "list":
+            return self.overview()
+        if word == "bind":
+            return await self.bind(request.chat.key, rest)
+        if word == "unbind":
+            return await self.unbind(request.chat.key)
+        return await self._change(space, word, rest)
 
     async def _change(self, here: Workspace, word: str, rest: str) -> Phrase:
         spaces, (name, value) = self.workspaces, _split(rest)

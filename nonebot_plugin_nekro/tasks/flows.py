@@ -10,9 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..config import Config
+from ..errors import Refused
 from ..jobs import Jobs
 from ..storage.models.tasks import FlowRow, TaskRow
-from ..workspaces import Refused, Workspace, Workspaces, files
+from ..workspaces import Workspace, Workspaces, files
 from . import records
 from .attempts import Attempts
 from .flow import UNFINISHED, Flow, State, Task

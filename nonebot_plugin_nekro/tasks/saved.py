@@ -6,10 +6,10 @@ from dataclasses import replace
 from ..chat.chats import Chat
 from ..chat.events import Role, Sender
 from ..chat.outbox import Outbox
-from ..errors import MethodError
+from ..errors import MethodError, Refused
 from ..storage.models.tasks import SavedFlowRow
 from ..text import Phrase
-from ..workspaces import Refused, Workspace, Workspaces
+from ..workspaces import Workspace, Workspaces
 from ..workspaces.checks import checked_name, plain_name
 from .authority import may_undo
 from .flow import Flow, owner_of

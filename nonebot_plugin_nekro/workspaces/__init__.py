@@ -2,6 +2,6 @@
 
 from .folders import Folders
 from .service import Workspaces
-from .workspace import Refused, Workspace
+from .workspace import Workspace
 
-__all__ = ["Folders", "Refused", "Workspace", "Workspaces"]
+__all__ = ["Folders", "Workspace", "Workspaces"]

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 
+from ..errors import Refused
 from ..text import storable
-from .workspace import QUOTAS, BoundSecret, Refused
+from .workspace import QUOTAS, BoundSecret
 
 MAX_QUOTA = 10**12
 MAX_INSTRUCTION_CHARS = 3000

@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from ..config import Config
+from ..errors import Refused
 from ..storage import DataFolder
 from ..text import storable
 from . import files
@@ -17,7 +18,7 @@ from .checks import plain_name
 from .files import Entry, Names
 from .folders import names_of
 from .service import Workspaces
-from .workspace import Refused, Workspace
+from .workspace import Workspace
 
 
 class Contents:

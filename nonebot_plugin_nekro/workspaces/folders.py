@@ -7,9 +7,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from ..errors import Denied, MethodError, TooLarge
+from ..errors import Denied, MethodError, Refused, TooLarge
 from .files import Names, open_file
-from .workspace import Refused
 
 HOME = "/app"
 MAX_PATH_CHARS = 1000

@@ -8,12 +8,13 @@ from typing import Any, Literal
 
 from ..chat.uploads import Uploads
 from ..config import GLOBAL, Config, Settings
+from ..errors import Refused
 from ..storage import DataFolder
 from ..storage.models.chats import KEY_LENGTH, ChatRow
 from ..storage.models.workspaces import BindingRow, WorkspaceRow
 from . import checks, files
 from .folders import Folders, names_of
-from .workspace import NAMED, BoundSecret, Refused, Workspace
+from .workspace import NAMED, BoundSecret, Workspace
 
 MAX_NAMED = 500
 _STORED = ("archived", "instructions", "variables", "secrets", "hosts", "mcp", "quotas", "grants")

@@ -4,21 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
-from ..errors import MethodError
-from ..text import Phrase
-
 NAMED = "@"
 """Begins the key of a named workspace. A chat's own has the chat's key."""
 QUOTAS = ("disk", "tasks", "tokens")
 """MB in shared/, tasks at once, and tokens a day."""
-
-
-class Refused(MethodError):
-    """A refusal that people read too, so it comes in both languages."""
-
-    def __init__(self, en: str, zh: str) -> None:
-        super().__init__(en)
-        self.phrase = Phrase(en, zh)
 
 
 class BoundSecret(TypedDict):

@@ -1,7 +1,7 @@
 from datetime import date
 
 from nonebot_plugin_nekro.api import history
-from nonebot_plugin_nekro.chat.events import Kind
+from nonebot_plugin_nekro.chat.events import Kind, Quote
 from tests.support.scenes import BOB
 
 
@@ -20,6 +20,20 @@ async def test_the_model_finds_a_message_that_left_its_prompt(start, run):
         agent, agent.chat("b"), "print(search_history(_ck, 'ease'))"
     )
     assert "YYYY-MM-DD" in await run(agent, group, "search_history(_ck, '', 'yesterday')")
+
+
+async def test_an_old_quote_of_a_recalled_message_is_not_found(start):
+    agent = await start(history_tokens=100)
+    group = agent.chat()
+    recalled = await group.post("the door code is 4821")
+    await group.post("noted", BOB, quote=Quote(recalled.message_id))
+    for n in range(20):
+        await group.post(f"chatter number {n}")
+    assert "4821" in (await history.search(group.key, "noted"))[0].line
+
+    await group.post("recalled one", kind=Kind.NOTICE, recalls=recalled.message_id)
+
+    assert "4821" not in (await history.search(group.key, "noted"))[0].line
 
 
 async def test_words_are_plain_text_and_only_this_chats_visible_messages_match(start, database):

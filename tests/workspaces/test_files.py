@@ -3,7 +3,8 @@ import zipfile
 
 import pytest
 
-from nonebot_plugin_nekro.workspaces import Refused, files
+from nonebot_plugin_nekro.errors import Refused
+from nonebot_plugin_nekro.workspaces import files
 from tests.support.scenes import OWNER
 
 

@@ -10,7 +10,8 @@ from types import SimpleNamespace
 import pytest
 import trustme
 
-from nonebot_plugin_nekro.workspaces import Refused, hosts
+from nonebot_plugin_nekro.errors import Refused
+from nonebot_plugin_nekro.workspaces import hosts
 from tests.support.scenes import ADMIN, ALICE
 from tests.tasks.scenes import add, drain
 
