@@ -49,7 +49,7 @@ END;
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
+IN_LIST = "IN (SELECT value FROM json_each(?))"
 _OWN = (MESSAGES, MEMORIES)
 MIN_EMBEDDED_TERMS = 3
 
@@ -118,14 +118,14 @@ class Catalog:
                     names.add((space, entry.name, person(entry.scope, entry.speaker)))
         parts = [(space, part, who) for space, name, who in names for part in _name_parts(name)]
         with self._db as db:
-            db.execute(f"DELETE FROM entries WHERE id {_IN_LIST}", [_json(ids)])
+            db.execute(f"DELETE FROM entries WHERE id {IN_LIST}", [_json(ids)])
             # In the order of their ids, which FTS5 takes in one piece.
             db.execute(f"INSERT INTO entries {_columns(8)}", [_json(sorted(rows))])
             db.execute(f"INSERT OR IGNORE INTO names {_columns(3)}", [_json(parts)])
             if self.note("vectors"):
                 db.execute(
                     f"REPLACE INTO vectors SELECT id, time, ?1, 'wanted' FROM entries "
-                    f"WHERE id {_IN_LIST} AND (NOT ?1 OR length >= {MIN_EMBEDDED_TERMS})",
+                    f"WHERE id {IN_LIST} AND (NOT ?1 OR length >= {MIN_EMBEDDED_TERMS})",
                     [collection == MESSAGES, _json(ids)],
                 )
 
@@ -136,7 +136,7 @@ class Catalog:
 
     def forget_names(self, speaker: str, scopes: Iterable[str]) -> None:
         spaces = _json([self.spaces.get((own, scope)) for own in _OWN for scope in scopes])
-        self.change(f"DELETE FROM names WHERE speaker = ? AND space {_IN_LIST}", speaker, spaces)
+        self.change(f"DELETE FROM names WHERE speaker = ? AND space {IN_LIST}", speaker, spaces)
         self.set_note("erased", True)
 
     def compact(self) -> None:
@@ -150,7 +150,7 @@ class Catalog:
         """Each name in the text with whoever has spoken under it, in the order of the text."""
         spaces = _json([self.spaces.get((MESSAGES, scope)) for scope in scopes])
         spaced = words.spaced(text)
-        source = f"names WHERE space {_IN_LIST} AND instr(?, part)"
+        source = f"names WHERE space {IN_LIST} AND instr(?, part)"
         found = self.rows("part, speaker", source, spaces, spaced)
         return sorted(found, key=lambda pair: spaced.find(pair[0]))
 

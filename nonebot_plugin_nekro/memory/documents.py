@@ -6,9 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tortoise.expressions import F
-from tortoise.functions import Count, Sum
-
 from ..chat.chats import column
 from ..errors import MethodError
 from ..storage import Writer, transaction
@@ -16,7 +13,7 @@ from ..storage.models.memory import DocumentRow
 from ..text import storable
 from .entries import Entry, Key, Query
 from .index import Index
-from .mirror import reconcile
+from .mirror import fingerprints, reconcile
 
 PREFIX = "plugin:"
 MAX_CHARS = 20_000
@@ -112,11 +109,8 @@ class Documents:
             return [_entry(row) for row in rows]
 
         async with self._lock:
-            sums = DocumentRow.annotate(count=Count("id"), sum=Sum(F("id") + F("time")))
-            rows = await sums.group_by("collection", "scope").values_list(
-                "collection", "scope", "count", "sum"
-            )
-            expected = {(PREFIX + name, scope): [n, int(total)] for name, scope, n, total in rows}
+            sums = await fingerprints(DocumentRow.all(), "collection", "scope")
+            expected = {(PREFIX + name, scope): each for (name, scope), each in sums.items()}
             await reconcile(self._index, expected, lambda name: name.startswith(PREFIX), load)
 
     async def _replace(

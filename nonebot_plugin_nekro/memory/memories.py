@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tortoise.expressions import F, Q, Subquery
-from tortoise.functions import Count, Sum
 from tortoise.queryset import QuerySet
 
 from ..chat.events import Sender
@@ -19,7 +18,7 @@ from . import kinds
 from .entries import MEMORIES, Entry, Key
 from .feed import is_memorable
 from .index import Index
-from .mirror import reconcile
+from .mirror import fingerprints, reconcile
 
 MAX_CHARS = 600
 MAX_PER_CHAT = 5000
@@ -153,9 +152,8 @@ class Memories:
             return [_entry(row) for row in await current.filter(chat_key=key[1])]
 
         async with self._lock:
-            sums = current.annotate(count=Count("id"), sum=Sum(F("id") + F("time")))
-            rows = await sums.group_by("chat_key").values_list("chat_key", "count", "sum")
-            expected = {(MEMORIES, key): [count, int(total)] for key, count, total in rows}
+            sums = await fingerprints(current, "chat_key")
+            expected = {(MEMORIES, key): each for (key,), each in sums.items()}
             await reconcile(self._index, expected, MEMORIES.__eq__, load)
 
     def _row(self, chat_key: str, draft: Draft) -> MemoryRow:

@@ -1,9 +1,21 @@
 """Checks that the index holds what a table holds, and mends the scopes in which it does not."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from tortoise.expressions import F
+from tortoise.functions import Count, Sum
+from tortoise.queryset import QuerySet
 
 from .entries import Entry, Key
 from .index import Index
+
+
+async def fingerprints(rows: QuerySet[Any], *by: str) -> dict[tuple[str, ...], list[int]]:
+    """What `Catalog.fingerprint` should give, for each group of rows."""
+    sums = rows.annotate(count=Count("id"), sum=Sum(F("id") + F("time"))).group_by(*by)
+    found = await sums.values_list(*by, "count", "sum")
+    return {tuple(group): [count, int(total)] for *group, count, total in found}
 
 
 async def reconcile(

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from . import ranking, words
-from .catalog import Catalog
+from .catalog import IN_LIST, Catalog
 from .entries import MESSAGES, NUMBER_BITS, Hit, Key, Query, id_range, split_id
 from .ranking import BLOCK, Line, Question
 
@@ -29,6 +29,7 @@ CHARACTER_WEIGHT = 0.3
 """A lone Chinese character says less than a pair."""
 
 _WHEN = re.compile(r"^\W*(?:when|how long)\b|什么时候|啥时候|哪天|多久|几[月号]", re.IGNORECASE)
+_LISTED = f"entries WHERE id {IN_LIST}"
 _NEWEST = (
     "SELECT rowid AS id FROM postings WHERE postings MATCH ? AND rowid BETWEEN ? AND ? "
     "ORDER BY rowid DESC LIMIT ?"
@@ -75,8 +76,9 @@ class Search:
         scores = ranking.score(question, self._lines(talk), self._lines(notes))
         # Of equals, the newer.
         best = heapq.nlargest(limit, scores, key=lambda each: (scores[each], each))
-        source = "entries WHERE id IN (SELECT value FROM json_each(?))"
-        texts = {row[0]: row[1] for row in self._catalog.rows("id, text", source, json.dumps(best))}
+        texts = {
+            row[0]: row[1] for row in self._catalog.rows("id, text", _LISTED, json.dumps(best))
+        }
         return [
             Hit(*self._keys[split_id(each)[0]], split_id(each)[1], scores[each], texts[each])
             for each in best
@@ -176,8 +178,7 @@ class Search:
             f"id, time, speaker, (id >> {NUMBER_BITS} << {NUMBER_BITS}) + reply_to, marks, length, "
             "terms"
         )
-        source = "entries WHERE id IN (SELECT value FROM json_each(?))"
-        rows = self._catalog.rows(columns, source, json.dumps([*filter(self._covers, ids)]))
+        rows = self._catalog.rows(columns, _LISTED, json.dumps([*filter(self._covers, ids)]))
         return sorted(map(Line._make, rows))
 
 

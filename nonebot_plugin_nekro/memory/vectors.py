@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..config import Config
 from ..llm.embeddings import Embeddings, TextRejected, Vector
-from .catalog import MIN_EMBEDDED_TERMS, Catalog
+from .catalog import IN_LIST, MIN_EMBEDDED_TERMS, Catalog
 from .entries import MESSAGES, NUMBER_BITS
 from .points import Points
 from .qdrant import Qdrant
@@ -26,8 +26,6 @@ UNLIMITED = 2**62
 
 Progress = Callable[[int, int], None]
 """Is told how much is done, and of how much."""
-
-_LISTED = "id IN (SELECT value FROM json_each(?))"
 
 
 class Vectors:
@@ -143,7 +141,7 @@ class Vectors:
         return {}
 
     async def _change(self, sql: str, ids: list[int]) -> None:
-        await self._worker(self._catalog.change, f"{sql} {_LISTED}", json.dumps(ids))
+        await self._worker(self._catalog.change, f"{sql} id {IN_LIST}", json.dumps(ids))
 
     def _take(self) -> dict[int, str]:
         """Memories and documents come first, then messages from the newest."""
