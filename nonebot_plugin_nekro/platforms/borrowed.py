@@ -77,11 +77,10 @@ class BorrowedPlatform(SupervisedPlatform):
         """A chat that has never spoken has no account, and gets the first."""
         if bot := self._find(account):
             return bot
-        raise SendFailed(f"{self.title} is not connected.")
+        raise SendFailed(self.offline.en)
 
     def unreachable(self, to: Address) -> Phrase | None:
-        down = Phrase(f"{self.title} is not connected.", f"{self.title} 未连接。")
-        return None if self._find(to.account) else down
+        return None if self._find(to.account) else self.offline
 
     def changed(self, state: AccountState) -> None:
         self._lost[state.account] = math.inf if state.connected else time.monotonic()

@@ -148,6 +148,10 @@ class SupervisedPlatform(AdapterPlatform):
         # A chat that has never spoken has no account.
         if any(state.connected and to.account in ("", state.account) for state in self.accounts()):
             return None
+        return self.offline
+
+    @property
+    def offline(self) -> Phrase:
         return Phrase(f"{self.title} is not connected.", f"{self.title} 未连接。")
 
     async def close(self) -> None:

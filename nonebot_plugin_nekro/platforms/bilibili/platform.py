@@ -106,11 +106,11 @@ class Bilibili(OwnPlatform):
 
     async def translate(self, bot: Bot, event: BotEvent) -> Iterable[Event]:
         """Other plugins have seen the event by now. Only the agent gets a sample."""
-        for each in await super().translate(bot, event):
-            if isinstance(each, LiveEvent) and not self._is_urgent(each):
-                return await self.sampler.admit(each)
-            return [each]
-        return []
+        match await super().translate(bot, event):
+            case [LiveEvent() as live] if not self._is_urgent(live):
+                return await self.sampler.admit(live)
+            case events:
+                return events
 
     async def send(self, to: Address, message: Outgoing) -> str:
         if reason := self.unreachable(to):

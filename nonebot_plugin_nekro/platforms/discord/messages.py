@@ -79,7 +79,8 @@ class Reader:
 
     def reaction(self, raw: Fields) -> Event | None:
         """Only to the bot's own messages: the rest would crowd the prompt."""
-        if not str(raw.get("message_author_id")) == self.chat.account != str(raw["user_id"]):
+        me = self.chat.account
+        if str(raw.get("message_author_id")) != me or str(raw["user_id"]) == me:
             return None
         member, emoji = raw.get("member", {}), typed(raw["emoji"].get("name") or "an emoji")
         sender = self._sender(member.get("user") or {"id": raw["user_id"]}, member)

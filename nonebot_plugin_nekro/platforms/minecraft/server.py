@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 from collections.abc import AsyncIterable, Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from nonebot import logger
@@ -11,6 +12,7 @@ from nonebot import logger
 from ...chat.rates import Rates
 from ...config.sections.minecraft import MinecraftServer
 from ...errors import MethodError, SendFailed, SendUnknown
+from ..pending import Pending
 from .events import Report
 from .rcon import Rcon
 
@@ -29,7 +31,7 @@ class Server:
         self.settings = settings
         self._hear = hear
         self._write: Write | None = None
-        self._waiting: dict[str, asyncio.Future[dict[str, Any] | None]] = {}
+        self._pending = Pending()
         self._echoes = itertools.count(1)
         self._warnings = Rates()
 
@@ -44,23 +46,17 @@ class Server:
                 self._take(frame)
         finally:
             self._write = None
-            for reply in self._waiting.values():
-                if not reply.done():
-                    reply.set_result(None)
+            self._pending.abandon()
 
     async def call(self, api: str, **data: object) -> Any:
         if self._write is None:
             raise SendFailed("The Minecraft server is not connected.")
-        echo = str(next(self._echoes))
-        self._waiting[echo] = asyncio.get_running_loop().create_future()
-        try:
+        echo, reply = str(next(self._echoes)), None
+        # Each kind of socket has its own errors.
+        with suppress(Exception), self._pending.expect(echo) as coming:
             async with asyncio.timeout(REPLY_SECONDS):
                 await self._write(json.dumps({"api": api, "data": data, "echo": echo}))
-                reply = await self._waiting[echo]
-        except Exception:  # Each kind of socket has its own errors.
-            reply = None
-        finally:
-            del self._waiting[echo]
+                reply = await coming
         if reply is None:
             raise SendUnknown("The Minecraft server did not answer.")
         if reply.get("status") == "FAILED":
@@ -96,8 +92,8 @@ class Server:
             fields = json.loads(frame)
             if fields["post_type"] != "response":
                 self._hear(self.name, Report.model_validate(fields))
-            elif (reply := self._waiting.get(str(fields.get("echo")))) and not reply.done():
-                reply.set_result(fields)
+            else:
+                self._pending.settle(str(fields.get("echo")), fields)
         except (ValueError, KeyError, TypeError, RecursionError):
             if self._warnings.allow(None, 1, 60):
                 logger.warning(

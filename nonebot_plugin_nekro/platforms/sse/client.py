@@ -3,13 +3,13 @@
 import asyncio
 import logging
 import uuid
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, Self
 
 import httpx2
 
 from ...errors import NekroError
+from ..recent import Recent
 from .wire import (
     PATH,
     At,
@@ -66,7 +66,7 @@ class Client:
         )
         self._id = ""
         self._last_event = ""
-        self._answers: OrderedDict[str, Response] = OrderedDict()
+        self._answers: Recent[str, Response] = Recent(REMEMBERED_ANSWERS)
         self._ready = asyncio.Event()
 
     async def __aenter__(self) -> Self:
@@ -194,8 +194,6 @@ class Client:
                 logger.exception("A reply could not be delivered")
                 answer.success, answer.data = False, {"error": str(error)}
             self._answers[request_id] = answer
-            if len(self._answers) > REMEMBERED_ANSWERS:
-                self._answers.popitem(last=False)
         return self._answers[request_id]
 
 

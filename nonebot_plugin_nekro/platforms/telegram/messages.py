@@ -6,7 +6,8 @@ from functools import partial
 
 from ...chat.events import Attachment, Event, Kind, MediaKind, Quote, Sender, mention, typed
 from ..rest import Fields
-from .api import Api, Chats
+from .api import Api
+from .chats import Chats
 
 # An animation also comes as a document, so the first that is present counts.
 MEDIA: dict[str, MediaKind] = {

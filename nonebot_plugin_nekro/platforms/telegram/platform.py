@@ -26,7 +26,8 @@ from ..discovery import Host
 from ..lookups import Lookups
 from ..recent import Recent
 from ..rest import Fields
-from .api import NAME, Api, Chats, hide_tokens
+from .api import Api, hide_tokens
+from .chats import NAME, Chats
 from .messages import Reader
 from .polling import Poller
 from .sending import ABILITIES, deliver

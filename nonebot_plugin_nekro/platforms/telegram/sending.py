@@ -6,7 +6,8 @@ from ...chat.events import Address
 from ...chat.markup import Span, spans
 from ...chat.platform import ALL_FILES, ALL_MODERATION, Abilities, File, Mention, Outgoing
 from ..rest import Fields, Rejected
-from .api import Api, Chats
+from .api import Api
+from .chats import Chats
 
 ABILITIES = Abilities(
     max_text=4096,

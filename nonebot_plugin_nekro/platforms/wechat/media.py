@@ -10,9 +10,8 @@ from urllib.parse import urlencode
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.padding import PKCS7
 
-from ... import net
 from ...chat.platform import File
-from ...errors import DownloadError, TooLarge
+from .. import encrypted
 from .api import Api, ApiError
 
 BLOCK = 16
@@ -23,15 +22,12 @@ async def download(cdn: str, item: dict[str, Any], limit: int) -> bytes:
     media = item.get("media") or {}
     query = urlencode({"encrypted_query_param": media.get("encrypt_query_param", "")})
     url = media.get("full_url") or f"{cdn}/download?{query}"
-    data = await net.download(url, limit + BLOCK, trusted=True)
-    try:
+
+    def unlock(data: bytes) -> bytes:
         key = _key(item.get("aeskey"), media.get("aes_key"))
-        data = await asyncio.to_thread(_decrypt, data, key) if key else data
-    except ValueError:
-        raise DownloadError("The file could not be decrypted.") from None
-    if len(data) > limit:
-        raise TooLarge("The file", limit)
-    return data
+        return encrypted.decrypt(data, key, modes.ECB(), BLOCK) if key else data
+
+    return await encrypted.download(url, limit, unlock)
 
 
 async def upload(api: Api, cdn: str, user: str, file: File) -> dict[str, Any]:
@@ -76,9 +72,3 @@ def _encrypt(data: bytes, key: bytes) -> tuple[bytes, str]:
     padder, cipher = PKCS7(8 * BLOCK).padder(), Cipher(algorithms.AES(key), modes.ECB()).encryptor()
     sealed = cipher.update(padder.update(data) + padder.finalize()) + cipher.finalize()
     return sealed, hashlib.md5(data, usedforsecurity=False).hexdigest()
-
-
-def _decrypt(data: bytes, key: bytes) -> bytes:
-    cipher, padding = Cipher(algorithms.AES(key), modes.ECB()).decryptor(), PKCS7(8 * BLOCK)
-    unpadder = padding.unpadder()
-    return unpadder.update(cipher.update(data) + cipher.finalize()) + unpadder.finalize()

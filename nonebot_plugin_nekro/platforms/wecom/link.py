@@ -4,6 +4,7 @@ import asyncio
 import json
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from nonebot import logger
@@ -11,6 +12,7 @@ from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
 from ...errors import SendFailed, SendUnknown
+from ..pending import Pending
 
 ANSWER_SECONDS = 15
 PING_SECONDS = 30
@@ -27,7 +29,7 @@ class Rejected(SendFailed):
 class Link:
     def __init__(self, socket: ClientConnection) -> None:
         self._socket = socket
-        self._waiting: dict[str, asyncio.Future[Frame | None]] = {}
+        self._pending = Pending()
         self._closed = False
 
     async def call(self, cmd: str, body: Frame | None = None, req_id: str = "") -> Frame:
@@ -35,15 +37,11 @@ class Link:
             raise SendFailed("WeCom is not connected.")
         req_id = req_id or f"{cmd}_{uuid.uuid4().hex}"
         frame = {"cmd": cmd, "headers": {"req_id": req_id}} | ({"body": body} if body else {})
-        pending = self._waiting[req_id] = asyncio.get_running_loop().create_future()
-        try:
+        answer = None
+        with suppress(TimeoutError, ConnectionClosed), self._pending.expect(req_id) as coming:
             async with asyncio.timeout(ANSWER_SECONDS):
                 await self._socket.send(json.dumps(frame))
-                answer = await pending
-        except (TimeoutError, ConnectionClosed):
-            answer = None
-        finally:
-            self._waiting.pop(req_id, None)
+                answer = await coming
         if answer is None:
             raise SendUnknown("WeCom did not answer.")
         if answer.get("errcode"):
@@ -59,9 +57,7 @@ class Link:
                     logger.warning(f"A malformed WeCom frame is skipped: {error!r:.200}")
         finally:
             self._closed = True
-            for pending in self._waiting.values():
-                if not pending.done():
-                    pending.set_result(None)
+            self._pending.abandon()
 
     async def keep_alive(self) -> None:
         """Raises when two pings in a row go unanswered."""
@@ -75,5 +71,5 @@ class Link:
     def _sort(self, frame: Frame, take: Callable[[Frame], None]) -> None:
         if str(frame.get("cmd")).endswith("_callback"):
             take(frame)
-        elif (pending := self._waiting.get(frame["headers"]["req_id"])) and not pending.done():
-            pending.set_result(frame)
+        else:
+            self._pending.settle(frame["headers"]["req_id"], frame)

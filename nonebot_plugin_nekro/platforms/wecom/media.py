@@ -4,12 +4,11 @@ import asyncio
 import base64
 import hashlib
 
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from cryptography.hazmat.primitives.padding import PKCS7
+from cryptography.hazmat.primitives.ciphers import modes
 
-from ... import net
 from ...chat.platform import File
-from ...errors import DownloadError, SendFailed, SendUnknown, TooLarge
+from ...errors import SendFailed, SendUnknown
+from .. import encrypted
 from .link import Frame, Link
 
 PADDING_BYTES = 32
@@ -19,15 +18,13 @@ MAX_IMAGE_BYTES = 10 * 2**20
 
 
 async def download(details: Frame, limit: int) -> bytes:
-    data = await net.download(details["url"], limit + PADDING_BYTES, trusted=True)
-    if key := details.get("aeskey"):
-        try:
-            data = await asyncio.to_thread(_decrypt, data, base64.b64decode(f"{key}=="))
-        except ValueError:
-            raise DownloadError("The file could not be decrypted.") from None
-    if len(data) > limit:
-        raise TooLarge("The file", limit)
-    return data
+    def unlock(data: bytes) -> bytes:
+        if not details.get("aeskey"):
+            return data
+        key = base64.b64decode(f"{details['aeskey']}==")
+        return encrypted.decrypt(data, key, modes.CBC(key[:16]), PADDING_BYTES)
+
+    return await encrypted.download(details["url"], limit, unlock)
 
 
 async def upload(link: Link, file: File) -> Frame:
@@ -52,9 +49,3 @@ async def upload(link: Link, file: File) -> Frame:
     except (SendUnknown, KeyError):
         raise SendFailed("WeCom did not take the file.") from None
     return {"msgtype": kind, kind: {"media_id": media_id}}
-
-
-def _decrypt(data: bytes, key: bytes) -> bytes:
-    cipher = Cipher(algorithms.AES(key), modes.CBC(key[:16])).decryptor()
-    unpadder = PKCS7(8 * PADDING_BYTES).unpadder()
-    return unpadder.update(cipher.update(data) + cipher.finalize()) + unpadder.finalize()

@@ -61,7 +61,7 @@ class WeCom(OwnPlatform):
 
     async def send(self, to: Address, message: Outgoing) -> str:
         if (link := self._link) is None:
-            raise SendFailed("WeCom is not connected.")
+            raise SendFailed(self.offline.en)
         if message.file:
             reply = push = await media.upload(link, message.file)
         else:
