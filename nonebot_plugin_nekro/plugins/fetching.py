@@ -8,6 +8,7 @@ import shutil
 import stat
 import subprocess
 import zipfile
+import zlib
 from pathlib import Path
 
 from pydantic import SecretStr
@@ -75,7 +76,7 @@ def _unzip(source: Path | io.BytesIO, target: Path) -> None:
                 raise PluginError(f"A zip may hold {MAX_FILES} files and {MAX_BYTES >> 20} MB.")
             target.mkdir()
             archive.extractall(target)
-    except (zipfile.BadZipFile, RuntimeError) as error:
+    except (zipfile.BadZipFile, RuntimeError, zlib.error, EOFError) as error:
         raise PluginError(f"It is not a folder, a .py file or a sound zip: {error}.") from None
 
 

@@ -196,3 +196,14 @@ async def test_packages_are_reported_or_added_but_never_replace_the_bots(
     write(library.folder / "needy/__init__.py", source(before=late))
     await library.reload(agent.plugin("hello"))
     assert sys.modules.pop("late_kit").__file__.startswith(str(library.packages.folder))
+
+
+async def test_a_zip_with_damaged_data_is_a_clear_error(agent, tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "damaged.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.py", "pass\n" * 100)
+    data = bytearray(path.read_bytes())
+    data[data.index(b"a.py") + 4] = 0xFF
+    path.write_bytes(data)
+
+    with pytest.raises(PluginError, match="sound zip"):
+        await agent.app.plugins.library.install(str(path))
