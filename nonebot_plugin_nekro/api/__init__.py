@@ -1,7 +1,7 @@
 """All that plugin authors import."""
 
 from ..chat.events import Role
-from ..errors import MethodError
+from ..errors import MethodError, Refused
 from . import message
 from .core import logger
 from .i18n import i18n_text
@@ -36,6 +36,7 @@ __all__ = [
     "MethodError",
     "MsgSignal",
     "NekroPlugin",
+    "Refused",
     "Role",
     "SandboxMethod",
     "SandboxMethodType",

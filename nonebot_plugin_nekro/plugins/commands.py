@@ -10,8 +10,7 @@ from typing import Annotated, Any, Literal, Self, get_args, get_origin
 from pydantic import ValidationError
 
 from ..chat.events import MENTION, Role
-from ..errors import PluginError
-from ..text import Phrase
+from ..errors import PluginError, Refused
 from .methods import adapter_for, resolve
 
 _REQUIRED: Any = inspect.Parameter.empty
@@ -76,9 +75,8 @@ class Arg:
         self.choices = choices
 
 
-class WrongUse(Exception):
-    def __init__(self, en: str, zh: str) -> None:
-        self.phrase = Phrase(en, zh)
+class WrongUse(Refused):
+    """The typed words do not fit the command's parameters."""
 
 
 @dataclass(frozen=True)
