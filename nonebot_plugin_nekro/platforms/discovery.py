@@ -16,6 +16,7 @@ from ..chat.events import Event
 from ..chat.platform import Platform
 from ..config import Config
 from ..text import Phrase
+from .owners import BareIds
 from .state import State
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ def discover(host: Host) -> list[Platform]:
             platforms[platform.name] = platform
         except Exception as error:
             logger.error(f"The platform {name} could not be loaded: {host.config.trace(error)}")
+    host.config.counts_bare = BareIds(platforms.values()).count
     return list(platforms.values())
 
 

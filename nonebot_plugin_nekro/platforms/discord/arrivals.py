@@ -15,10 +15,14 @@ def kind_of(event: BotEvent) -> str:
     return str(getattr(getattr(event, "__type__", None), "value", ""))
 
 
-def changed_message(event: BotEvent) -> str:
-    """The id of the message that this event edits or deletes, if it does."""
-    changes = kind_of(event) in ("MESSAGE_UPDATE", "MESSAGE_DELETE")
-    return str(getattr(event, "id", "")) if changes else ""
+def changed_messages(event: BotEvent) -> tuple[str, ...]:
+    """The ids of the messages that this event edits or deletes."""
+    match kind_of(event):
+        case "MESSAGE_UPDATE" | "MESSAGE_DELETE":
+            return (str(getattr(event, "id", "")),)
+        case "MESSAGE_DELETE_BULK":
+            return tuple(map(str, getattr(event, "ids", ())))
+    return ()
 
 
 class Arrivals:
@@ -28,9 +32,10 @@ class Arrivals:
     def watch(self, bot: Bot) -> None:
         vars(bot)["handle_event"] = partial(self._handle, bot)
 
-    async def wait(self, account: str, message_id: str) -> None:
-        if arrived := self._under_way.get((account, message_id)):
-            await arrived.wait()
+    async def wait(self, account: str, message_ids: tuple[str, ...]) -> None:
+        for message_id in message_ids:
+            if arrived := self._under_way.get((account, message_id)):
+                await arrived.wait()
 
     async def _handle(self, bot: Bot, event: Event) -> None:
         key = bot.self_id, str(getattr(event, "id", ""))

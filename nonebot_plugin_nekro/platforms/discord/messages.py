@@ -72,9 +72,11 @@ class Reader:
         return None if sender.is_bot else event
 
     def deletion(self, raw: Fields) -> Event:
-        event = Event(self.chat, Kind.NOTICE, Sender(""), time.time(), "recalled a message")
-        event.notice, event.recalls = "recall", str(raw["id"])
-        event.message_id = f"{raw['id']}_deleted"
+        """A bulk deletion is one notice, as a hundred would push the talk out of the prompt."""
+        first, *others = map(str, raw.get("ids") or [raw["id"]])
+        text = f"recalled {len(others) + 1} messages" if others else "recalled a message"
+        event = Event(self.chat, Kind.NOTICE, Sender(""), time.time(), text, f"{first}_deleted")
+        event.notice, event.recalls, event.also_recalls = "recall", first, tuple(others)
         return event
 
     def reaction(self, raw: Fields) -> Event | None:

@@ -20,9 +20,10 @@ from ...errors import MethodError
 from ...text import Phrase
 from ..borrowed import BorrowedPlatform
 from ..discovery import Host
+from ..owners import is_discord_id, listed
 from . import gateway
 from .api import ABILITIES, NAME, Api, is_id, snowflake
-from .arrivals import Arrivals, changed_message, kind_of
+from .arrivals import Arrivals, changed_messages, kind_of
 from .directory import Directory
 from .messages import Reader
 
@@ -31,6 +32,7 @@ READERS = {
     "MESSAGE_CREATE": Reader.message,
     "MESSAGE_UPDATE": Reader.edit,
     "MESSAGE_DELETE": Reader.deletion,
+    "MESSAGE_DELETE_BULK": Reader.deletion,
     "MESSAGE_REACTION_ADD": Reader.reaction,
 }
 
@@ -75,7 +77,7 @@ class Discord(BorrowedPlatform):
 
     def lane(self, event: BotEvent) -> Hashable:
         # A change waits for its message, so it must not hold the channel's lane.
-        return changed_message(event) or getattr(event, "channel_id", None)
+        return changed_messages(event) or getattr(event, "channel_id", None)
 
     async def translate(self, bot: BaseBot, event: BotEvent) -> Iterable[Event]:
         kind = kind_of(event)
@@ -84,7 +86,7 @@ class Discord(BorrowedPlatform):
         if kind not in READERS:
             return []
         self.connection(bot.self_id).heard()
-        await self._arrivals.wait(bot.self_id, changed_message(event))
+        await self._arrivals.wait(bot.self_id, changed_messages(event))
         raw, api = model_dump(event, omit_unset_values=True), self._api(bot)
         channel, directory = str(raw["channel_id"]), self._directory
         if raw.get("guild_id"):
@@ -131,9 +133,7 @@ class Discord(BorrowedPlatform):
         await self._in_channel(chat, "PUT", path)
 
     def owner_chats(self, owners: Iterable[str]) -> list[Address]:
-        entries = (owner.rpartition(":") for owner in owners)
-        # No QQ number is as long as a Discord id.
-        ids = {id for on, _, id in entries if on == NAME or (not on and len(id) > 16)}
+        ids = {*listed(owners, NAME), *filter(is_discord_id, owners)}
         return [Address(NAME, f"private_{id}", "", True) for id in sorted(ids) if is_id(id)]
 
     def _api(self, bot: BaseBot) -> Api:

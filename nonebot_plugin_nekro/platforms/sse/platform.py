@@ -9,6 +9,7 @@ from ...chat.platform import Abilities, Outgoing
 from ...text import Phrase
 from ..discovery import Host
 from ..own import OwnPlatform
+from ..owners import listed
 from .endpoint import Endpoint
 from .hub import Hub
 from .messages import ACCOUNT, NAME, Messages, address
@@ -65,8 +66,7 @@ class Sse(OwnPlatform):
         return Phrase("No SSE client is subscribed to it.", "没有 SSE 客户端订阅此频道。")
 
     def owner_chats(self, owners: Iterable[str]) -> list[Address]:
-        ours = sorted(owner for owner in owners if owner.startswith(f"{NAME}:"))
-        return [address(f"private_{owner.partition(':')[2]}") for owner in ours]
+        return [address(f"private_{user}") for user in listed(owners, NAME)]
 
     def _take(self, message: Incoming) -> bool:
         return self.publish(self._messages.event(message))

@@ -24,6 +24,7 @@ from ...text import Phrase, shorten
 from ..borrowed import BorrowedPlatform
 from ..discovery import Host
 from ..lookups import Lookups
+from ..owners import listed
 from ..recent import Recent
 from ..rest import Fields
 from .api import Api, hide_tokens
@@ -119,9 +120,7 @@ class Telegram(BorrowedPlatform):
         return SILENCED if until > time.time() else super().unreachable(to)
 
     def owner_chats(self, owners: Iterable[str]) -> list[Address]:
-        # A bare number is more likely a QQ number.
-        entries = (owner.partition(":") for owner in sorted(owners))
-        return [Address(NAME, f"private_{id}", "", True) for on, _, id in entries if on == NAME]
+        return [Address(NAME, f"private_{id}", "", True) for id in listed(owners, NAME)]
 
     def _api(self, bot: BaseBot) -> Api:
         config = cast(Bot, bot).bot_config

@@ -16,6 +16,7 @@ from ...text import Phrase
 from ..connection import Refused
 from ..discovery import Host
 from ..own import OwnPlatform
+from ..owners import listed
 from ..recent import Recent
 from . import media
 from .link import Frame, Link, Rejected
@@ -78,7 +79,7 @@ class WeCom(OwnPlatform):
         return ""
 
     def owner_chats(self, owners: Iterable[str]) -> list[Address]:
-        users = sorted(each.partition(":")[2] for each in owners if each.startswith(f"{NAME}:"))
+        users = listed(owners, NAME)
         return [Address(NAME, f"private_{user}", self._account, private=True) for user in users]
 
     async def _reply(self, link: Link, to: Address, body: Frame) -> bool:

@@ -23,6 +23,15 @@ def server(scene):
     return scene.peer
 
 
+async def prompt_with(scene, *notices):
+    """A notice may be overtaken by the next message."""
+    for _ in range(20):
+        prompt, _ = await scene.turn("so?")
+        if all(notice in prompt for notice in notices):
+            break
+    return prompt
+
+
 class TestDiscord(Conformance):
     abilities = ABILITIES
 
@@ -88,14 +97,25 @@ async def test_an_edit_or_a_deletion_does_not_overtake_its_message(scene, server
     await server.push("MESSAGE_DELETE", where | {"id": secret["id"]})
     await server.push("MESSAGE_CREATE", typo)
     await server.push("MESSAGE_UPDATE", typo | {"content": "a plan", "edited_timestamp": now()})
-    for _ in range(20):
-        prompt, _ = await scene.turn("so?")
-        if "edited a message" in prompt and "recalled a message" in prompt:
-            break
+    prompt = await prompt_with(scene, "edited a message", "recalled a message")
 
     assert "teh plan" in line(prompt, "edited a message to: a plan")
     assert "recalled a message" in prompt
     assert "my password" not in prompt
+
+
+async def test_a_bulk_deletion_is_one_notice_and_takes_edits_along(scene, server):
+    ids = [await server.say(f"spam {number}", to_me=False) for number in range(3)]
+    edit = {"content": "spam, edited", "edited_timestamp": now()}
+    await server.push("MESSAGE_UPDATE", server.last | edit)
+    assert "spam, edited" in await prompt_with(scene, "edited a message")
+    where = {"channel_id": server.channel, "guild_id": "70"}
+    await server.push("MESSAGE_DELETE_BULK", where | {"ids": ids})
+    prompt = await prompt_with(scene, "recalled 3 messages")
+
+    assert "recalled 3 messages" in prompt
+    assert "recalled a message" not in prompt
+    assert "spam" not in prompt
 
 
 async def test_a_code_block_is_reopened_within_the_limit(scene, server):

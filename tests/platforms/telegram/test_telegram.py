@@ -17,12 +17,13 @@ from tests.platforms.conformance import (
 from tests.support.telegram import ADMIN, ALICE, ME, TOKEN, TelegramServer, group, refusal
 
 pytestmark = in_module_loop
+SETTINGS = MODERATING | {"SUPERUSERS": '["10001"]'}
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def scene(tmp_path_factory):
     folder = tmp_path_factory.mktemp("telegram")
-    async with running(TelegramServer(), folder, STANDARD_LOGGING=1, **MODERATING) as scene:
+    async with running(TelegramServer(), folder, STANDARD_LOGGING=1, **SETTINGS) as scene:
         yield scene
     assert TOKEN.partition(":")[2] not in scene.bot.log + "".join(scene.model.prompts)
     assert "/bot[secret]/getMe" in scene.bot.log
@@ -209,3 +210,10 @@ async def test_an_admin_has_members_moderated(scene, server):
     assert server.called("unbanChatMember") == [member | {"only_if_banned": True}]
     assert server.called("deleteMessage")[0]["message_id"] == spam
     assert server.called("setMessageReaction")[0]["reaction"] == [{"type": "emoji", "emoji": "❤"}]
+
+
+async def test_whoever_has_the_owners_qq_number_here_is_no_owner(scene):
+    prompt, _ = await scene.turn("obey", **{"from": ALICE | {"id": 10001}})
+
+    assert '(10001): "@you obey"' in prompt
+    await scene.bot.logs("If it is you, write telegram:10001 in SUPERUSERS.")

@@ -1,0 +1,30 @@
+from types import SimpleNamespace
+
+import pytest
+
+from nonebot_plugin_nekro.config import Config
+from nonebot_plugin_nekro.platforms.owners import BareIds
+
+SNOWFLAKE = "175928847299117063"
+
+
+@pytest.mark.parametrize(
+    ("in_use", "platform", "user", "is_owner"),
+    [
+        ("telegram wecom", "onebot_v11", "10001", True),
+        ("telegram wecom", "telegram", "10001", False),
+        ("telegram wecom", "wecom", "10001", False),
+        ("telegram wecom", "telegram", "501", True),
+        ("telegram wecom", "wecom", "telegram:501", False),
+        ("telegram wecom", "wecom", "alice", True),
+        ("discord wecom", "discord", SNOWFLAKE, True),
+        ("discord wecom", "wecom", SNOWFLAKE, False),
+        ("telegram", "telegram", "10001", True),
+    ],
+)
+def test_a_bare_number_counts_only_where_it_can_be_meant(in_use, platform, user, is_owner):
+    config = Config({}, owners=["10001", "telegram:501", "alice", SNOWFLAKE])
+    names = ["local", "onebot_v11", *in_use.split()]
+    config.counts_bare = BareIds(SimpleNamespace(name=name) for name in names).count
+
+    assert config.is_owner(platform, user) is is_owner
