@@ -1,4 +1,4 @@
-"""Background tasks with an owner, who cancels them on the way out."""
+"""Work with an owner, who ends it on the way out."""
 
 import asyncio
 import contextvars
@@ -42,11 +42,46 @@ class Jobs:
             await asyncio.wait(self._tasks, timeout=timeout)
 
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await self.wait()
+        """A job that calls this goes on."""
+        if others := self._tasks - {asyncio.current_task()}:
+            for task in others:
+                task.cancel()
+            await asyncio.wait(others)
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             logger.opt(exception=error).error("A background job failed")
+
+
+class Visits:
+    """Work that others' tasks do for us, such as a request. It can be ended without its task."""
+
+    def __init__(self) -> None:
+        self._limits: set[asyncio.Timeout] = set()
+        self._left = asyncio.Event()
+
+    async def run(self, work: Awaitable[object]) -> bool:
+        """False if it was cut short."""
+        limit = asyncio.timeout(None)
+        try:
+            async with limit:
+                self._limits.add(limit)
+                await work
+        except TimeoutError:
+            if not limit.expired():
+                raise
+        finally:
+            self._limits.discard(limit)
+            self._left.set()
+        return not limit.expired()
+
+    async def end(self, seconds: float) -> None:
+        """Give what is under way this long, and wait until it is over."""
+        ending = set(self._limits)
+        for limit in ending:
+            if limit.when() is None:
+                limit.reschedule(asyncio.get_running_loop().time() + seconds)
+        while ending := ending & self._limits:
+            self._left.clear()
+            await self._left.wait()

@@ -1,6 +1,8 @@
 """Joins the app to the NoneBot process that loaded it."""
 
 import asyncio
+import shutil
+import signal
 from functools import cache
 
 import nonebot
@@ -10,11 +12,16 @@ from nonebot import logger
 from ..cli.exposure import exposure
 from ..config import GLOBAL, Config, read_environment
 from ..errors import DatabaseAway, ModelNotConfigured, StartError
-from ..jobs import Jobs
+from ..jobs import Jobs, Visits
 from ..storage import DataFolder
-from .core import App
+from ..storage.backup import NotRestored
+from ..text import Phrase
+from .core import REQUEST_GRACE_SECONDS, App
+from .routes import Routes
 
 RETRY_SECONDS = 3
+EXIT_CHECK_SECONDS = 0.25
+FULL_DISK_BYTES = 16 * 2**20
 
 
 @cache
@@ -29,45 +36,82 @@ def install() -> App:
         read_environment(host), owners=host.superusers, command_start=host.command_start
     )
     app = App(config, DataFolder(store.get_plugin_data_dir(), store.get_plugin_cache_dir()))
-    for part in app.parts:
-        part.install(driver)
+    app.install(driver)
+    links = Visits()
     if isinstance(server := getattr(driver, "server_app", None), FastAPI):
-        server.router.routes.extend(app.web.routes)
-
-    waiting = Jobs()
+        # The platforms' own come first, because a restore does not end their requests.
+        server.router.routes += [
+            Routes(app.platform_routes, links),
+            Routes(app.web.routes, app.requests),
+        ]
+    jobs = Jobs()
 
     @driver.on_startup
     async def start() -> None:
+        jobs.spawn(_end_at_exit(app, links))
+        try:
+            app.claim()
+        except (StartError, OSError) as error:
+            await _give_up(app, error)
+            return
         if await _start(app):
-            waiting.spawn(_await_database(app))
+            # Even if the agent has to wait: adapters start their bots only now.
+            await app.serve()
+            jobs.spawn(_keep_running(app))
 
-    driver.on_shutdown(app.__aexit__)
-    driver.on_shutdown(waiting.close)
+    @driver.on_shutdown
+    async def stop() -> None:
+        app.deadline.begin()
+        await app.deadline.keep(jobs.close)
+        await app.__aexit__()
+
     return app
 
 
-async def _start(app: App, *, again: bool = False) -> bool:
-    """Whether to try again. Nothing that is wrong with us may stop the rest of the bot."""
+async def _start(app: App) -> bool:
+    """False if it gave up. Nothing that is wrong with us may stop the rest of the bot."""
     try:
-        await app.__aenter__()
-    except DatabaseAway as error:
-        if not again:
-            logger.error(app.config.redact(f"The agent waits for its database. {error}"))
-        return True
+        async with app.changing:
+            await app.start()
+    except NotRestored as error:
+        logger.error(app.config.redact(str(error)))
     except Exception as error:
-        reason = str(error) if isinstance(error, StartError) else app.config.trace(error)
-        logger.error(f"The agent did not start: {app.config.redact(reason)}")
-        return False
-    await app.serve()
-    _advise(app)
-    return False
+        if isinstance(error, DatabaseAway):
+            waits = f"The agent waits for its database. {error}", f"智能体正在等待数据库。{error}"
+        elif shutil.disk_usage(app.data.root).free < FULL_DISK_BYTES:
+            root = app.data.root
+            waits = f"The agent waits for room in {root}.", f"智能体正在等待 {root} 腾出空间。"
+        else:
+            await _give_up(app, error)
+            return False
+        app.alerts.report("start", Phrase(*waits))
+    else:
+        app.alerts.clear("start", Phrase("The agent has started.", "智能体已启动。"))
+        _advise(app)
+    return True
 
 
-async def _await_database(app: App) -> None:
+async def _keep_running(app: App) -> None:
     while True:
         await asyncio.sleep(RETRY_SECONDS)
-        if not await _start(app, again=True):
+        if not (app.running or app.changing.locked() or await _start(app)):
             return
+
+
+async def _give_up(app: App, error: Exception) -> None:
+    reason = str(error) if isinstance(error, StartError) else app.config.trace(error)
+    logger.error(f"The agent did not start: {app.config.redact(reason)}")
+    await app.__aexit__()
+
+
+async def _end_at_exit(app: App, links: Visits) -> None:
+    """Uvicorn waits for every open request, for ever, before it tells anyone that it stops."""
+    server = getattr(signal.getsignal(signal.SIGTERM), "__self__", None)
+    while hasattr(server, "should_exit"):
+        await asyncio.sleep(EXIT_CHECK_SECONDS)
+        if server.should_exit:
+            app.deadline.begin()
+            await asyncio.gather(*(v.end(REQUEST_GRACE_SECONDS) for v in (app.requests, links)))
 
 
 def _advise(app: App) -> None:

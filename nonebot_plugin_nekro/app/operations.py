@@ -33,7 +33,7 @@ class OperationsPart(Part):
         await self._jobs.close()
 
     async def examine(self) -> list[Finding]:
-        return [(False, low.en)] if (low := await self._low_disk()) else []
+        return [(False, low)] if (low := await self._low_disk()) else []
 
     async def watch(self) -> None:
         alerts = self.app.alerts

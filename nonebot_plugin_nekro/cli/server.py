@@ -88,7 +88,7 @@ class JobServer:
         self._server: asyncio.Server | None = None
 
     async def start(self) -> None:
-        self._server = await asyncio.start_server(
+        self._server = self._server or await asyncio.start_server(
             self._accept, "127.0.0.1", 0, limit=MAX_LINE_BYTES
         )
         port = self._server.sockets[0].getsockname()[1]
@@ -99,6 +99,10 @@ class JobServer:
         self._file.unlink(missing_ok=True)
         if self._server:
             self._server.close()
+        await self._clients.close()
+
+    async def dismiss(self) -> None:
+        """End the jobs that are running, other than the one that calls this."""
         await self._clients.close()
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -122,6 +126,8 @@ class JobServer:
     async def _run(self, request: dict[str, Any], terminal: Terminal) -> int:
         await asyncio.to_thread(importlib.import_module, f"{__package__}.subcommands")
         try:
+            if not self._app.running:
+                raise NekroError("The bot's agent is not running just now. Its log says why.")
             return await _jobs[request["job"]](self._app, terminal, **request["arguments"]) or 0
         except Exception as error:
             if not isinstance(error, NekroError | ConnectionError):

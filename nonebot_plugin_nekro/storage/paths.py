@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -44,5 +45,10 @@ class DataFolder:
 
     def folder(self, kind: str, key: str) -> Path:
         """The folder of this kind for a chat or workspace. The hash keeps any two keys apart."""
-        digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:20]
-        return self.root / kind / f"{re.sub(r'[^A-Za-z0-9_-]', '_', key)[:40]}-{digest}"
+        return _folder(self.root, kind, key)
+
+
+@lru_cache(2048)
+def _folder(root: Path, kind: str, key: str) -> Path:
+    digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:20]
+    return root / kind / f"{re.sub(r'[^A-Za-z0-9_-]', '_', key)[:40]}-{digest}"

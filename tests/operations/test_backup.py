@@ -6,10 +6,13 @@ from contextlib import closing
 
 import pytest
 
+from nonebot_plugin_nekro.cli.client import execute
+from nonebot_plugin_nekro.cli.subcommands.restore import replace
 from nonebot_plugin_nekro.errors import NekroError, StartError
 from nonebot_plugin_nekro.storage import database as database_module
 from nonebot_plugin_nekro.storage.backup import back_up, stage
-from tests.support.scenes import OWNER
+from tests.operations.scenes import contents
+from tests.support.scenes import OWNER, saying
 
 READ = """
 import os
@@ -17,11 +20,6 @@ os.makedirs('shared/d', exist_ok=True)
 open('shared/d/notes.txt', 'a').write('kept ')
 send_msg_text(_ck, open('shared/d/notes.txt').read())
 """
-
-
-def contents(archive):
-    with tarfile.open(archive) as opened:
-        return {entry.name: opened.extractfile(entry).read() for entry in opened}
 
 
 async def dump(app):
@@ -102,6 +100,29 @@ async def test_a_bad_backup_is_named_and_changes_nothing(agent, group, tmp_path)
     assert await dump(agent.app) == before
     assert list((tmp_path / "data" / "backups").iterdir()) == []
     assert not (tmp_path / "escaped").exists()
+
+
+async def test_a_backup_that_the_database_refuses_leaves_the_agent_running_as_it_was(
+    start, database, tmp_path, capsys
+):
+    agent = await start(**database)
+    group, good, bad = agent.chat(), tmp_path / "good", tmp_path / "bad"
+    for text in ("one", "two"):
+        await group.say(text)
+    await agent.app.writer.flush()
+    await back_up(agent.app.database, agent.app.data, good)
+    first, _ = contents(good)["tables/nekro_message"].splitlines(keepends=True)
+    bad.write_bytes(with_entry(good, "tables/nekro_message", first * 2))
+    await group.say("three")
+    before = await dump(agent.app)
+
+    assert await execute(agent.app, replace, source=str(bad)) == 1
+
+    assert "nothing was changed" in capsys.readouterr().err
+    assert await dump(agent.app) == before
+    agent.model.will_write(saying("here"))
+    await group.say("@bot hello")
+    assert group.replies == ["here"]
 
 
 async def test_a_migration_is_preceded_by_a_backup_and_an_older_version_then_keeps_out(

@@ -3,8 +3,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...storage.backup import stage
-from ..client import load_app, run
+from ...errors import NekroError
+from ...storage.backup import BACKUPS, NotRestored, stage
+from ..client import run
 from ..server import Terminal, job
 
 if TYPE_CHECKING:
@@ -18,17 +19,25 @@ if TYPE_CHECKING:
 def command(source: Path) -> None:
     """Replace the database and the data folder with a backup, keeping a backup of them.
 
-    It goes into whichever database is configured now. A running bot applies it when it restarts.
+    It goes into whichever database is configured now. The bot may go on running.
     """
-    run(check_and_stage, source=str(source.resolve()), running=load_app().data.is_taken())
+    run(replace, source=str(source.resolve()))
 
 
 @job
-async def check_and_stage(app: "App", terminal: Terminal, source: str, running: bool) -> None:
-    rows = sum((await stage(app.database, app.data, Path(source))).rows.values())
-    when = (
-        "Restart the bot to apply it"
-        if running
-        else "It is applied when the bot or this command next starts"
-    )
-    terminal.say(f"The backup is sound and holds {rows:,} rows. {when}.")
+async def replace(app: "App", terminal: Terminal, source: str) -> None:
+    async with app.changing:
+        await app.writer.flush()  # Nothing is stopped for a database that takes no writes.
+        rows = sum((await stage(app.database, app.data, Path(source))).rows.values())
+        terminal.say(f"The backup is sound and holds {rows:,} rows. Restoring it.")
+        await app.stop()
+        try:
+            await app.start()
+        except NotRestored:
+            await app.start()
+            raise
+        except Exception as error:
+            raise NekroError(
+                f"The agent did not start again: {error} The restore is finished once it does."
+            ) from error
+    terminal.say(f"It is restored. What it replaced is in {app.data.root / BACKUPS}")

@@ -3,7 +3,8 @@
 Nothing in it depends on the kind of database, so it also moves a bot from SQLite to PostgreSQL.
 """
 
-from .reading import PENDING, restore, stage
-from .writing import back_up
+from .layout import BACKUPS
+from .reading import NotRestored, restore, stage
+from .writing import back_up, safety_copy
 
-__all__ = ["PENDING", "back_up", "restore", "stage"]
+__all__ = ["BACKUPS", "NotRestored", "back_up", "restore", "safety_copy", "stage"]

@@ -6,15 +6,15 @@ import json
 import os
 import shutil
 import tarfile
-import time
 import zlib
 from functools import partial
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
+from nonebot import logger
 from tortoise import Model
 
-from ...errors import NekroError
+from ...errors import NekroError, StartError
 from ..database import Database, transaction
 from ..paths import DataFolder
 from .layout import (
@@ -28,11 +28,15 @@ from .layout import (
     TABLES,
     Manifest,
 )
-from .writing import back_up
+from .writing import back_up, safety_copy
 
 TRAILER_BYTES = 2**20
 PENDING = f"{BACKUPS}/pending"
 """A checked and unpacked backup, which the next start applies."""
+
+
+class NotRestored(StartError):
+    """The data is as it was."""
 
 
 async def stage(database: Database, data: DataFolder, source: Path) -> Manifest:
@@ -49,26 +53,39 @@ async def stage(database: Database, data: DataFolder, source: Path) -> Manifest:
     return manifest
 
 
-async def restore(database: Database, data: DataFolder) -> Path:
-    """Apply the pending backup before any service starts. Returns a backup of what it replaced.
+async def restore(database: Database, data: DataFolder) -> None:
+    """Apply the pending backup, if there is one, while no service runs.
 
-    Cut short, it starts again from the top at the next start.
+    Cut short, it goes on at the next call. If the database does not take it, it is given up.
     """
     pending = data.root / PENDING
-    before = data.root / BACKUPS / time.strftime("before-restore-%Y%m%d-%H%M%S.tar.gz")
-    await back_up(database, data, before)
+    if not pending.exists():
+        return
+    if (pending / MANIFEST).exists():
+        try:
+            await back_up(database, data, safety_copy(data, "restore"))
+            await _replace_tables(database, pending / TABLES)
+        except Exception as error:
+            await asyncio.to_thread(_discard, pending)
+            raise NotRestored(
+                f"The backup was not restored, and nothing was changed: {error}"
+            ) from error
+        (pending / MANIFEST).unlink()  # The tables are in, and there is no way back.
+    await asyncio.to_thread(_replace_files, pending, data.root)
+    logger.warning(f"The backup is restored. What it replaced is in {data.root / BACKUPS}")
+
+
+async def _replace_tables(database: Database, dumps: Path) -> None:
     async with transaction() as client:
         for table, model in database.tables.items():
             await model.all().delete()
-            if (dump := pending / TABLES / table).exists():
+            if (dump := dumps / table).exists():
                 with dump.open("rb") as file:
                     while page := [_row(model, line) for line in islice(file, PAGE_ROWS)]:
                         await model.bulk_create(page)
             if database.dialect == "postgres" and model._meta.pk.generated:
                 sequence = f"pg_get_serial_sequence('{table}', 'id')"
                 await client.execute_script(f'SELECT setval({sequence}, max(id)) FROM "{table}"')
-    await asyncio.to_thread(_replace_files, pending, data.root)
-    return before
 
 
 def _unpack(source: Path, folder: Path) -> None:
@@ -121,5 +138,9 @@ def _replace_files(pending: Path, root: Path) -> None:
     if has_files:
         shutil.copytree(pending / FILES, root, dirs_exist_ok=True)
         root.chmod(0o700)
-    done = pending.rename(pending.with_name("unpacking"))
-    shutil.rmtree(done)
+    _discard(pending)
+
+
+def _discard(pending: Path) -> None:
+    # Renamed first, so that half of it is never taken for the whole.
+    shutil.rmtree(pending.rename(pending.with_name("unpacking")))

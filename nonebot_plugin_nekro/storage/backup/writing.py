@@ -9,6 +9,7 @@ import sqlite3
 import stat
 import tarfile
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -16,7 +17,12 @@ from typing import Any, TextIO
 
 from ..database import Database, transaction
 from ..paths import DataFolder
-from .layout import DERIVED, FILES, MANIFEST, OF_THE_PROCESS, PAGE_ROWS, TABLES, Manifest
+from .layout import BACKUPS, DERIVED, FILES, MANIFEST, OF_THE_PROCESS, PAGE_ROWS, TABLES, Manifest
+
+
+def safety_copy(data: DataFolder, before: str) -> Path:
+    """Where to save what a restore or a migration is about to change."""
+    return data.root / BACKUPS / time.strftime(f"before-{before}-%Y%m%d-%H%M%S.tar.gz")
 
 
 async def back_up(
