@@ -198,9 +198,8 @@ class App:
         await asyncio.to_thread(shutil.rmtree, self.data.scratch, ignore_errors=True)
         await self._server.start()
         async with AsyncExitStack() as stack:
-            saved = backup.safety_copy(self.data, "migration")
             await self.database.open(
-                partial(backup.back_up, self.database, self.data, saved, files=False)
+                partial(backup.save_before, "migration", self.database, self.data, files=False)
             )
             self._at_exit(stack, self.database.close)
             await backup.restore(self.database, self.data)

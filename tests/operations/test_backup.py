@@ -10,7 +10,7 @@ from nonebot_plugin_nekro.cli.client import execute
 from nonebot_plugin_nekro.cli.subcommands.restore import replace
 from nonebot_plugin_nekro.errors import NekroError, StartError
 from nonebot_plugin_nekro.storage import database as database_module
-from nonebot_plugin_nekro.storage.backup import back_up, stage
+from nonebot_plugin_nekro.storage.backup import back_up, save_before, stage
 from tests.operations.scenes import contents
 from tests.support.scenes import OWNER, saying
 
@@ -123,6 +123,19 @@ async def test_a_backup_that_the_database_refuses_leaves_the_agent_running_as_it
     agent.model.will_write(saying("here"))
     await group.say("@bot hello")
     assert group.replies == ["here"]
+
+
+async def test_only_the_newest_automatic_backups_are_kept(agent):
+    (folder := agent.app.data.root / "backups").mkdir()
+    others = ["before-migration-20200101-000000.tar.gz", "before-restore-mine.tar.gz"]
+    old = [f"before-restore-2020010{day}-000000.tar.gz" for day in range(1, 7)]
+    for name in others + old:
+        (folder / name).touch()
+
+    await save_before("restore", agent.app.database, agent.app.data, files=True)
+
+    kept = {file.name for file in folder.iterdir() if not file.stat().st_size}
+    assert kept == {*others, *old[2:]}
 
 
 async def test_a_migration_is_preceded_by_a_backup_and_an_older_version_then_keeps_out(

@@ -5,6 +5,6 @@ Nothing in it depends on the kind of database, so it also moves a bot from SQLit
 
 from .layout import BACKUPS
 from .reading import NotRestored, restore, stage
-from .writing import back_up, safety_copy
+from .writing import back_up, save_before
 
-__all__ = ["BACKUPS", "NotRestored", "back_up", "restore", "safety_copy", "stage"]
+__all__ = ["BACKUPS", "NotRestored", "back_up", "restore", "save_before", "stage"]

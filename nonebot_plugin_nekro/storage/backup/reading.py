@@ -28,7 +28,7 @@ from .layout import (
     TABLES,
     Manifest,
 )
-from .writing import back_up, safety_copy
+from .writing import save_before
 
 TRAILER_BYTES = 2**20
 PENDING = f"{BACKUPS}/pending"
@@ -63,7 +63,7 @@ async def restore(database: Database, data: DataFolder) -> None:
         return
     if (pending / MANIFEST).exists():
         try:
-            await back_up(database, data, safety_copy(data, "restore"))
+            await save_before("restore", database, data, files=True)
             await _replace_tables(database, pending / TABLES)
         except Exception as error:
             await asyncio.to_thread(_discard, pending)

@@ -19,10 +19,16 @@ from ..database import Database, transaction
 from ..paths import DataFolder
 from .layout import BACKUPS, DERIVED, FILES, MANIFEST, OF_THE_PROCESS, PAGE_ROWS, TABLES, Manifest
 
+KEPT_COPIES = 5
 
-def safety_copy(data: DataFolder, before: str) -> Path:
-    """Where to save what a restore or a migration is about to change."""
-    return data.root / BACKUPS / time.strftime(f"before-{before}-%Y%m%d-%H%M%S.tar.gz")
+
+async def save_before(change: str, database: Database, data: DataFolder, *, files: bool) -> None:
+    """Back up what a restore or a migration is about to change, keeping the newest few of each."""
+    folder, name = data.root / BACKUPS, time.strftime(f"before-{change}-%Y%m%d-%H%M%S.tar.gz")
+    await back_up(database, data, folder / name, files=files)
+    earlier = sorted(set(folder.glob(f"before-{change}-{'?' * 15}.tar.gz")) - {folder / name})
+    for old in earlier[: 1 - KEPT_COPIES]:
+        await asyncio.to_thread(old.unlink)
 
 
 async def back_up(
