@@ -1,10 +1,10 @@
-"""A real bot's folder and children, seen from outside."""
+"""A real bot's folder and database, seen from outside."""
 
 import asyncio
 import sqlite3
 import sys
 import tarfile
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import asyncpg
@@ -22,8 +22,8 @@ async def nekro(folder, *arguments, **settings):
     return await asyncio.to_thread(run_python, folder, NEKRO, *arguments, **settings)
 
 
-def read_sqlite(path, sql):
-    with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as file:
+def read_sqlite(path, sql, mode="ro"):
+    with closing(sqlite3.connect(f"file:{path}?mode={mode}", uri=True)) as file:
         return file.execute(sql).fetchall()
 
 
@@ -41,20 +41,9 @@ async def query(folder, url, sql):
 def indexed(folder):
     """The texts that search can find, without their speakers."""
     rows = read_sqlite(data_of(folder) / "index.sqlite3", "SELECT text FROM entries")
-    return {text.rpartition(": ")[2] for (text,) in rows}
+    return {text.rpartition(": ")[2].removeprefix("Bot").strip() for (text,) in rows}
 
 
 def contents(archive):
     with tarfile.open(archive) as opened:
         return {entry.name: opened.extractfile(entry).read() for entry in opened}
-
-
-def descendants(pid):
-    parents = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
-    found = [pid]
-    for parent in found:
-        found += [child for child in parents if parents[child] == parent]
-    return found[1:]

@@ -1,10 +1,15 @@
+import asyncio
+from contextlib import AsyncExitStack
+
 import httpx2
 from prometheus_client.parser import text_string_to_metric_families
 
 from nonebot_plugin_nekro.chat.outcomes import Outcome
 from nonebot_plugin_nekro.storage.models.chats import MessageRow
+from nonebot_plugin_nekro.testing.model import ScriptedModel
 from tests.support.console import admin, visitor
-from tests.support.process import BotProcess
+from tests.support.onebot import BOB, OneBotPeer, new_id
+from tests.support.process import BotProcess, free_port, model_settings
 from tests.support.scenes import saying, until
 
 
@@ -46,14 +51,11 @@ async def test_a_new_chats_message_waits_for_the_database_and_is_answered(start,
     known, new = agent.chat("known"), agent.chat("new")
     await known.say("before")
 
-    postgres.stop()
-    try:
+    with postgres.stopped():
         await known.say("during")
         event = await new.say("@bot hello")
         await until(lambda: agent.app.writer.failure)
         assert (await visitor(agent.app).get("health")).status_code == 503
-    finally:
-        postgres.start()
     await until(lambda: new.replies)
     await agent.app.drain()
 
@@ -62,15 +64,45 @@ async def test_a_new_chats_message_waits_for_the_database_and_is_answered(start,
     assert await MessageRow.all().count() == 4
 
 
-async def test_a_bot_that_starts_before_its_database_waits_for_it(tmp_path, postgres):
-    url = postgres.new_database()
-    postgres.stop()
-    async with BotProcess(tmp_path, NEKRO_DATABASE_URL=url) as bot, httpx2.AsyncClient() as client:
-        try:
+async def test_a_bot_that_starts_before_its_database_says_so_and_answers_late(tmp_path, postgres):
+    url, group = postgres.new_database(), new_id()
+    async with ScriptedModel() as model, AsyncExitStack() as stack:
+        model.will_write(saying("here"))
+        settings = model_settings(model) | {"NEKRO_DATABASE_URL": url, "SUPERUSERS": BOB}
+        client = await stack.enter_async_context(httpx2.AsyncClient())
+        with postgres.stopped():
+            bot = await stack.enter_async_context(BotProcess(tmp_path, **settings))
+            qq = await stack.enter_async_context(OneBotPeer(bot))
+            await qq.ask(group, "hello")
             down = await client.get(f"{bot.url}/nekro/health")
-        finally:
-            postgres.start()
-        await bot.logs("The agent is running")
+            assert "waits for its database" in (await qq.replies(BOB))[0].text
+        assert (await qq.replies(group))[0].text == "here"
         up = await client.get(f"{bot.url}/nekro/health")
 
     assert (down.status_code, up.status_code) == (503, 200)
+
+
+async def test_a_model_that_goes_away_and_comes_back_is_reported_and_used_again(start):
+    async def relay(reader, writer):
+        upstream = await asyncio.open_connection("127.0.0.1", httpx2.URL(model.base_url).port)
+        await asyncio.gather(pipe(reader, upstream[1]), pipe(upstream[0], writer))
+
+    async def pipe(reader, writer):
+        lines.append(writer)
+        while data := await reader.read(2**16):
+            writer.write(data)
+
+    port, lines = free_port(), []
+    agent = await start(model_base_url=f"http://127.0.0.1:{port}/v1")
+    model, group = agent.model, agent.chat()
+    model.otherwise(saying("here"))
+
+    for _ in range(2):
+        server = await asyncio.start_server(relay, "127.0.0.1", port)
+        assert await group.outcome(await group.say("@bot hello")) is Outcome.ANSWERED
+        assert not agent.app.alerts.active
+        server.close()
+        while lines:
+            lines.pop().close()
+        assert await group.outcome(await group.say("@bot hello")) is Outcome.MODEL_FAILED
+        assert list(agent.app.alerts.active) == ["model_failed"]

@@ -3,11 +3,14 @@
 import itertools
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from .process import descendants
 
 
 class Postgres:
@@ -33,6 +36,25 @@ class Postgres:
     def stop(self):
         self._run("pg_ctl", "stop", "-w", "-D", "db", "-m", "fast")
 
+    @contextmanager
+    def stopped(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
+
+    @contextmanager
+    def frozen(self):
+        """Its connections stay open and get no answer, as when a network fails."""
+        leader = int((Path(self._folder) / "db" / "postmaster.pid").read_text().split()[0])
+        family = [leader, *descendants(leader)]
+        _signal(family, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            _signal(family, signal.SIGCONT)
+
     def new_database(self):
         """The URL of an empty database."""
         name = f"test{next(self._names)}"
@@ -42,6 +64,12 @@ class Postgres:
     def _run(self, program, *arguments):
         command = [self._bin / program, *arguments]
         subprocess.run(command, cwd=self._folder, user=self._user, check=True, capture_output=True)
+
+
+def _signal(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -26,6 +27,17 @@ async def until(condition, explain=lambda: ""):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def descendants(pid):
+    parents = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
+    found = [pid]
+    for parent in found:
+        found += [child for child in parents if parents[child] == parent]
+    return found[1:]
 
 
 def environment(folder, **settings):
@@ -61,13 +73,18 @@ def run_python(folder, *arguments, python=sys.executable, **settings):
 
 
 class BotProcess:
-    """Use it with `async with`. Keyword arguments become environment variables."""
+    """Use it with `async with`. Settings become environment variables.
 
-    def __init__(self, folder, script=ROOT / "bot.py", *, python=sys.executable, **settings):
+    `under` is a command that is to run it, such as `nsenter`.
+    """
+
+    def __init__(
+        self, folder, script=ROOT / "bot.py", *, python=sys.executable, under=(), **settings
+    ):
         self.folder = folder
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self._command = [python, script]
+        self._command = [*under, python, script]
         self._environment = environment(folder, PORT=self.port, **settings)
 
     @property
@@ -77,7 +94,7 @@ class BotProcess:
     async def logs(self, text):
         await until(lambda: text in self.log, lambda: f"No {text!r} in:\n{self.log}")
 
-    async def __aenter__(self):
+    def launch(self):
         with (self.folder / "bot.log").open("wb") as log:
             self.process = subprocess.Popen(
                 self._command,
@@ -87,11 +104,14 @@ class BotProcess:
                 stdout=log,
                 stderr=log,
             )
+
+    async def __aenter__(self):
+        self.launch()
         try:
             await until(lambda: "Uvicorn running" in self.log or self._ended(), lambda: self.log)
             assert not self._ended(), self.log
         except BaseException:
-            self._kill()
+            self.kill()
             raise
         return self
 
@@ -100,11 +120,11 @@ class BotProcess:
         try:
             await until(self._ended, lambda: f"The bot did not stop:\n{self.log}")
         finally:
-            self._kill()
+            self.kill()
 
     def _ended(self):
         return self.process.poll() is not None
 
-    def _kill(self):
+    def kill(self):
         self.process.kill()
         self.process.wait()

@@ -1,0 +1,214 @@
+"""Kills a real bot under load again and again, checks what is left, and then times SIGTERM.
+
+Linux only. It exits with 1 if a promise of docs/operations.md is broken.
+"""
+
+import argparse
+import asyncio
+import itertools
+import random
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, nullcontext, suppress
+from pathlib import Path
+
+import aiohttp
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from nonebot_plugin_nekro.storage.writer import WINDOW_SECONDS
+from nonebot_plugin_nekro.testing.model import ScriptedModel
+from tests.mcp.servers import alive
+from tests.operations.busy import busy_bot, terminate
+from tests.operations.scenes import data_of, query, read_sqlite
+from tests.support.onebot import OneBotPeer
+from tests.support.postgres import running_postgres
+from tests.support.process import BotProcess, descendants, model_settings, until
+
+PROMISED_LOSS = WINDOW_SECONDS + 0.3
+"""Seconds: the wait before a batch, and time for the bot to read the message and write it."""
+PROMISED_EXIT = 10
+IN_START_UP = 0.2
+START_UP_SECONDS = 0.5
+GROUPS = 20
+TALK = 'send_msg_text(_ck, "said")'
+CODE = 'import time\ntime.sleep(0.3)\nsend_msg_text(_ck, "ran".upper())'
+UNFINISHED = "outcome IN ('waiting', 'running')"
+UNSOUND = {
+    "two messages share a number": "SELECT chat_key, number FROM nekro_message "
+    "GROUP BY chat_key, number HAVING count(*) > 1",
+    "a message has no chat": "SELECT id FROM nekro_message "
+    "WHERE chat_key NOT IN (SELECT key FROM nekro_chat)",
+}
+
+
+async def answer(_):
+    await asyncio.sleep(random.uniform(0, 0.5))
+    return random.choice([TALK, TALK, CODE])
+
+
+def mentioning(folder):
+    """The processes that name the folder, as a jail does for its mounts."""
+    found = []
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            if bytes(folder) in file.read_bytes():
+                found.append(int(file.parent.name))
+    return found
+
+
+class Trial:
+    def __init__(self, folder, url, model, rate):
+        self.folder, self.url, self.rate = folder, url, rate
+        self.settings = model_settings(model) | {"NEKRO_DATABASE_URL": url}
+        self.settings |= {"NEKRO_TURNS_PER_MINUTE": 0, "NEKRO_DAILY_TOKENS": 0}
+        self.faults, self.losses = [], []
+        self.sent = self.lost = self.interrupted = self.children = 0
+        self.kept, self.cut = set(), set()
+        self.new_groups = itertools.count(10**6)
+
+    def expect(self, sound, fault):
+        if not sound:
+            self.faults.append(fault)
+            print(f"FAULT: {fault}", flush=True)
+
+    async def column(self, sql, folder=None):
+        return [row[0] for row in await query(folder or self.folder, self.url, sql)]
+
+    async def kill_in_start_up(self):
+        bot = BotProcess(self.folder, **self.settings)
+        bot.launch()
+        try:
+            await bot.logs("Waiting for application startup")  # Until then it only imports.
+            await asyncio.sleep(random.uniform(0, START_UP_SECONDS))
+        finally:
+            await self.kill(bot)
+
+    async def kill_under_load(self):
+        sent = {}
+        with suppress(ConnectionError, aiohttp.ClientError):  # The client finds the bot gone.
+            async with BotProcess(self.folder, **self.settings) as bot, OneBotPeer(bot) as qq:
+                await self.check_recovery(bot)
+                load = asyncio.create_task(self.load(qq, sent))
+                await asyncio.sleep(random.uniform(0.5, 4))
+                assert not load.done(), bot.log
+                load.cancel()
+                killed_at, remains = await self.kill(bot)
+        stored = set(await self.column("SELECT message_id FROM nekro_message", remains))
+        self.expect(self.kept <= stored, "messages that outlived an earlier kill are gone")
+        self.kept = stored
+        lost = [at for message, at in sent.items() if str(message) not in stored]
+        self.losses.append(loss := killed_at - min(lost, default=killed_at))
+        self.sent, self.lost = self.sent + len(sent), self.lost + len(lost)
+        self.expect(loss <= PROMISED_LOSS, f"a message was lost {loss:.2f} s after it was sent")
+        for fault, sql in UNSOUND.items():
+            self.expect(not await self.column(sql, remains), fault)
+        self.cut = set(await self.column(f"SELECT id FROM nekro_turn WHERE {UNFINISHED}", remains))
+
+    async def load(self, qq, sent):
+        while True:
+            group = next(self.new_groups) if random.random() < 0.1 else random.randint(1, GROUPS)
+            post = qq.ask if random.random() < 0.1 else qq.say
+            at = time.monotonic()
+            sent[await post(group, f"remark {len(sent)} about lunch")] = at
+            await asyncio.sleep(random.expovariate(self.rate))
+
+    async def kill(self, bot):
+        """Returns when, and a copy of the databases: the bot itself must recover its own."""
+        children, killed_at = descendants(bot.process.pid), time.monotonic()
+        bot.kill()
+        self.children += len(children)
+
+        def left():
+            return list(filter(alive, children + mentioning(self.folder)))
+
+        await until(lambda: not left(), lambda: f"These processes were left behind: {left()}")
+        self.expect("Traceback" not in bot.log, f"the bot logged an exception:\n{bot.log[-3000:]}")
+        copy = self.folder / "copy"
+        shutil.rmtree(copy, ignore_errors=True)
+        data_of(copy).mkdir(parents=True)
+        for file in data_of(self.folder).glob("*.sqlite3*"):
+            shutil.copy(file, data_of(copy))
+        for file in data_of(copy).glob("*.sqlite3"):
+            report = read_sqlite(file, "PRAGMA integrity_check", mode="rw")
+            self.expect(report == [("ok",)], f"{file.name} is damaged: {report}")
+        if self.url:
+            await self.column("CREATE EXTENSION IF NOT EXISTS amcheck")
+            await self.column(  # It raises if an index and its table disagree.
+                "SELECT bt_index_check(oid, true) FROM pg_class WHERE relkind = 'i' "
+                "AND relnamespace = 'public'::regnamespace"
+            )
+        return killed_at, copy
+
+    async def check_recovery(self, bot):
+        assert "The agent is running" in bot.log, bot.log
+        for table in ("nekro_turn", "nekro_message"):
+            still = await self.column(f"SELECT id FROM {table} WHERE {UNFINISHED}")
+            self.expect(not still, f"rows of {table} still count as running: {still}")
+        marked = await self.column("SELECT id FROM nekro_turn WHERE outcome = 'interrupted'")
+        self.expect(self.cut <= set(marked), "a turn that was cut is not marked as interrupted")
+        self.interrupted = len(marked)
+        [stored] = await self.column("SELECT count(*) FROM nekro_message WHERE NOT hidden")
+
+        def indexed():
+            index = data_of(self.folder) / "index.sqlite3"
+            return read_sqlite(index, "SELECT count(*) FROM entries")[0][0]
+
+        await until(lambda: indexed() == stored, lambda: f"{indexed()} of {stored} are indexed")
+
+    async def run(self, kills):
+        for number in range(kills):
+            # The first falls where the tables are being made.
+            early = number == 0 or random.random() < IN_START_UP
+            await (self.kill_in_start_up() if early else self.kill_under_load())
+            result = "in start-up" if early else f"lost the last {self.losses[-1]:.2f} s"
+            print(f"kill {number + 1}: {result}", flush=True)
+        async with BotProcess(self.folder, **self.settings) as bot:
+            await self.check_recovery(bot)
+        losses = self.losses or [0]
+        print(
+            f"{kills} kills, {len(self.losses)} under load. {self.lost} of {self.sent} messages "
+            f"lost; the oldest per kill: median {statistics.median(losses):.2f} s, worst "
+            f"{max(losses):.2f} s, promised {PROMISED_LOSS} s. {self.interrupted} turns marked as "
+            f"interrupted, {self.children} child processes ended."
+        )
+
+
+async def time_sigterm(folder, postgres, expect):
+    cases = {"SQLite": nullcontext}
+    if postgres:
+        cases = {"PostgreSQL": nullcontext, "stopped": postgres.stopped, "frozen": postgres.frozen}
+    for name, state in cases.items():
+        url = postgres.new_database() if postgres else ""
+        async with busy_bot(folder / name, url) as (bot, qq, group):
+            with state():
+                await qq.say(group, "a last word")
+                await bot.logs("a last word")
+                ended, all_ended = await terminate(bot)
+        print(f"SIGTERM, {name}: exit after {ended:.1f} s, no child left after {all_ended:.1f} s")
+        expect(all_ended <= PROMISED_EXIT, f"SIGTERM took {all_ended:.1f} s")
+
+
+async def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--rate", type=float, default=100, help="messages a second")
+    parser.add_argument("--postgres", action="store_true", help="on a throwaway PostgreSQL server")
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nekro-kills-")))
+        postgres = stack.enter_context(running_postgres()) if options.postgres else None
+        async with ScriptedModel() as model:
+            model.otherwise(answer)
+            trial = Trial(folder, postgres.new_database() if postgres else "", model, options.rate)
+            await trial.run(options.kills)
+        await time_sigterm(folder, postgres, trial.expect)
+    print(f"{len(trial.faults)} faults")
+    return bool(trial.faults)
+
+
+if __name__ == "__main__":
+    sys.exit(asyncio.run(main()))
