@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from ..text import Phrase
+from .reasons import Invalid
 
 Reach = Literal["start", "global", "chat"]
 
@@ -20,7 +21,8 @@ class About:
     `start`: only in the environment. `global`: also stored, for the whole bot.
     `chat`: also per platform and per chat. A wrong `vital` setting keeps the agent from starting,
     because running on its default would do harm. A list that `adds` is extended by each override
-    instead of replaced.
+    instead of replaced. A key `goes_to` the first of these address settings that is set, which
+    then cannot be moved to another server without it. `start` settings need not say so.
     """
 
     en: str
@@ -28,6 +30,7 @@ class About:
     reach: Reach = "chat"
     vital: bool = False
     adds: bool = False
+    goes_to: tuple[str, ...] = ()
 
     @property
     def phrase(self) -> Phrase:
@@ -65,8 +68,9 @@ def _decode(value: Any) -> Any:
     try:
         return json.loads(value)
     except ValueError as error:
-        raise ValueError(
-            f"it is not valid JSON ({error}). In .env, put single quotes around the whole value"
+        raise Invalid(
+            f"it is not valid JSON ({error}). In .env, put single quotes around the whole value",
+            f"不是有效的 JSON（{error}）。在 .env 中请用单引号括住整个值",
         ) from None
 
 
@@ -82,7 +86,10 @@ def _lower(value: Any) -> Any:
 def _web_address(value: str) -> str:
     parts = urlsplit(value)
     if value and not (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
-        raise ValueError("it must be an address that starts with http:// or https://")
+        raise Invalid(
+            "it must be an address that starts with http:// or https://",
+            "必须是以 http:// 或 https:// 开头的地址",
+        )
     return value
 
 

@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 from tzlocal import get_localzone
 
 from ..errors import SettingError
+from .reasons import WrongSetting
 from .settings import Settings, about, canonical, parse, secrets_in
 
 GLOBAL = ""
@@ -41,13 +42,19 @@ class Config:
                 self.problems.append(problem)
         if "timezone" not in self._environment and not _machine_has_zone():
             advice = "must be set, such as to Asia/Shanghai: the machine's time zone has no name."
-            self.problems.append(SettingError("timezone", advice))
+            chinese = "必须设置（如 Asia/Shanghai）：本机时区没有名称。"
+            self.problems.append(WrongSetting("timezone", advice, chinese))
             self._environment["timezone"] = "UTC"
 
     @property
     def settings(self) -> Settings:
         """The values for the bot as a whole."""
         return self.of(GLOBAL)
+
+    @property
+    def unstored(self) -> Settings:
+        """As they would be with nothing stored."""
+        return Settings().model_copy(update=self._environment)
 
     @property
     def fatal_problems(self) -> list[SettingError]:
@@ -77,9 +84,17 @@ class Config:
         """The typed value, if it may be stored for this scope."""
         reach = about(name).reach
         if reach == "start":
-            raise SettingError(name, "is read at start only: set it in .env and restart.")
+            raise WrongSetting(
+                name,
+                "is read at start only: set it in .env and restart.",
+                "只在启动时读取，请写入 .env 后重启。",
+            )
         if reach == "global" and scope != GLOBAL:
-            raise SettingError(name, "applies to the whole bot, not to one platform or chat.")
+            raise WrongSetting(
+                name,
+                "applies to the whole bot, not to one platform or chat.",
+                "只能全局设置，不能针对单个平台或会话。",
+            )
         return parse(name, value)
 
     def override(self, name: str, value: object, scope: str = GLOBAL) -> None:

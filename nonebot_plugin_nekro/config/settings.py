@@ -1,14 +1,16 @@
 """All settings as one model, and the check of a single value."""
 
 import difflib
+import json
 from collections.abc import Iterator
 from functools import cache
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, SecretStr, TypeAdapter, ValidationError
 
-from ..errors import SettingError
 from .fields import About, Section
+from .masks import hidden_in, masked
+from .reasons import WrongSetting, reason_of
 from .sections.bilibili import BilibiliSettings
 from .sections.builtin import BuiltinSettings
 from .sections.chats import ChatSettings
@@ -70,8 +72,12 @@ def canonical(name: str) -> str:
     if field in Settings.model_fields:
         return field
     close = difflib.get_close_matches(field, Settings.model_fields, n=1)
-    hint = f"Did you mean NEKRO_{close[0].upper()}?" if close else "`nekro settings` lists them."
-    raise SettingError(field, f"is not a setting. {hint}")
+    if not close:
+        en, zh = "`nekro settings` lists them.", "`nekro settings` 可列出全部设置。"
+    else:
+        meant = f"NEKRO_{close[0].upper()}"
+        en, zh = f"Did you mean {meant}?", f"是不是想写 {meant}？"
+    raise WrongSetting(field, f"is not a setting. {en}", f"不是设置项。{zh}")
 
 
 def about(name: str) -> About:
@@ -84,9 +90,9 @@ def parse(name: str, value: object) -> Any:
         return _adapter(name).validate_python(value)
     except ValidationError as error:
         first = error.errors()[0]
-        place = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
-        reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        raise SettingError(name, f"is wrong{place}: {reason}.") from None
+        place, (en, zh) = ".".join(map(str, first["loc"])), reason_of(first)
+        at, within = (f" at {place}", f"的 {place} ") if place else ("", "")
+        raise WrongSetting(name, f"is wrong{at}: {en}.", f"{within}填写有误：{zh}。") from None
 
 
 @cache
@@ -98,8 +104,11 @@ def is_secret(name: str) -> bool:
 def secrets_in(value: object) -> Iterator[str]:
     if isinstance(value, SecretStr):
         yield value.get_secret_value()
+    elif isinstance(value, str):
+        yield from hidden_in(value)
     elif isinstance(value, BaseModel):
         yield from secrets_in(vars(value))
+        yield from hidden_in(vars(value))
     elif isinstance(value, dict | tuple | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from secrets_in(item)
@@ -107,12 +116,12 @@ def secrets_in(value: object) -> Iterator[str]:
 
 def show(name: str, value: object) -> str:
     """A value as one would type it, with secrets masked."""
-    plain = _adapter(name).dump_python(value, mode="json")
+    plain = masked(_adapter(name).dump_python(value, mode="json"))
     if isinstance(plain, list) and all(isinstance(item, str) for item in plain):
         return ",".join(plain)
     if plain is None or isinstance(plain, str):
         return plain or ""
-    return _adapter(name).dump_json(value).decode().removesuffix(".0")
+    return json.dumps(plain, ensure_ascii=False, separators=(",", ":")).removesuffix(".0")
 
 
 @cache

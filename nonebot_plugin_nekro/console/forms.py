@@ -1,16 +1,20 @@
 """Forms made from a model's JSON Schema, and what is typed into them made into values."""
 
 import json
+import re
 from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from ..text import Language, storable
+from ..config.masks import has_mask, masked, server_of, unmasked
+from ..text import Language, Phrase, storable
 from .web import Problem
 
 Kind = Literal["text", "textarea", "number", "checkbox", "select", "lines", "json"]
 Schema = Mapping[str, Any]
+
+_PLACE = re.compile(r"(url|host|hostname|server|endpoint|domain|proxy|base)$", re.I)
 
 
 class Input(BaseModel):
@@ -19,7 +23,8 @@ class Input(BaseModel):
     hint: str
     kind: Kind
     value: Any
-    """Always null for a secret."""
+    """Always null for a secret. A login or a key within it is masked."""
+    held: Any = Field(None, exclude=True, repr=False)
     choices: list[Any]
     placeholder: str
     nullable: bool
@@ -57,8 +62,13 @@ class Edit(BaseModel):
 
 
 def inputs_of(
-    schema: Schema, values: Mapping[str, Any], language: Language, endpoints: Collection[str] = ()
+    schema: Schema,
+    values: Mapping[str, Any],
+    language: Language,
+    endpoints: Collection[str] = (),
+    secrets: Collection[str] = (),
 ) -> list[Input]:
+    """`secrets` are values to hide though the schema does not mark them."""
     known, locale = schema.get("$defs", {}), "zh-CN" if language == "zh" else "en-US"
     inputs = []
     for name, field in schema.get("properties", {}).items():
@@ -68,6 +78,7 @@ def inputs_of(
         shapes = [each for each in options if each.get("type") != "null"]
         shape, nullable = shapes[0] if len(shapes) == 1 else {}, len(shapes) < len(options)
         value, secret = values.get(name), _holds_secret(field, known, set())
+        secret |= bool(value and isinstance(value, str) and value in secrets)
         choices = list(shape.get("enum", ()))
         if field.get("ref_model_groups") and shape.get("type") == "string":
             choices = list(dict.fromkeys([value or "", "", *endpoints]))
@@ -83,7 +94,8 @@ def inputs_of(
                 label=said["title"] or name,
                 hint=said["description"],
                 kind="select" if choices else _kind({**shape, **field}, value),
-                value=None if secret else value,
+                value=None if secret else masked(value),
+                held=value,
                 choices=choices,
                 placeholder=field.get("placeholder", ""),
                 nullable=nullable,
@@ -105,17 +117,60 @@ def changes_of(inputs: list[Input], edit: Edit) -> dict[str, Any]:
             try:
                 changes[each.name] = each.read(changes[each.name])
             except (ValueError, RecursionError) as error:
-                raise wrong(each.name, f"JSON: {error}") from None
+                raise wrong(each.name, Phrase(f"JSON: {error}", f"JSON 有误（{error}）")) from None
     for name, value in changes.items():
         written = name + json.dumps(value, ensure_ascii=False)
         if storable(written) != written:
-            raise wrong(storable(name), "it holds a character that is not text")
+            raise wrong(
+                storable(name), Phrase("it holds a character that is not text", "含有非文本字符")
+            )
+    _keep_keys_home(inputs, changes)
+    for each in inputs:
+        if has_mask(changes.get(each.name)):
+            changes[each.name] = unmasked(changes[each.name], each.held)
+            if has_mask(changes[each.name]) and not has_mask(each.held):
+                raise wrong(
+                    each.name, Phrase("type its hidden part again", "请重新输入被隐藏的部分")
+                )
     return changes
 
 
-def wrong(place: str, reason: str) -> Problem:
-    reason = reason.removeprefix("Value error, ")
-    return Problem(f"{place}: {reason}", f"{place} 填写有误：{reason}", field=f"values.{place}")
+def wrong(place: str, reason: Phrase) -> Problem:
+    return Problem(
+        f"{place}: {reason.en}", f"{place} 填写有误：{reason.zh}", field=f"values.{place}"
+    )
+
+
+def _keep_keys_home(inputs: list[Input], changes: Mapping[str, Any]) -> None:
+    """Or a key could be read after all, by sending it to a server of one's own.
+
+    A schema does not say which key goes to which address, so all are asked for again.
+    """
+    if not any(
+        _servers(each.name, changes[each.name]) - _servers(each.name, each.held)
+        for each in inputs
+        if each.name in changes
+    ):
+        return
+    for each in inputs:
+        # A login within an address goes nowhere but there.
+        hides = each.is_set if each.secret else isinstance(each.held, dict | list)
+        if hides and has_mask(changes.get(each.name, masked(each.held, each.secret))):
+            raise Problem(
+                "The address is another server's, so type the key again.",
+                "地址换了服务器，请重新输入密钥。",
+                field=f"values.{each.name}",
+            )
+
+
+def _servers(name: str, value: Any) -> set[str]:
+    if isinstance(value, dict):
+        return {found for key, item in value.items() for found in _servers(key, item)}
+    if isinstance(value, list):
+        return {found for item in value for found in _servers(name, item)}
+    if isinstance(value, str) and value and (re.match(r"\s*\w+://", value) or _PLACE.search(name)):
+        return {server_of(value)}
+    return set()
 
 
 def _kind(shape: Schema, value: Any) -> Kind:

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from ..config.reasons import reason_of
 from ..errors import NekroError
 from . import pages
 from .guard import Guard
@@ -66,11 +67,8 @@ def _as_problem(error: Exception) -> Problem:
     if isinstance(error, RequestValidationError):
         # Not the whole report, which repeats what was sent, secrets included.
         first = error.errors()[0]
-        field, reason = (
-            ".".join(map(str, first["loc"][1:])),
-            first["msg"].removeprefix("Value error, "),
-        )
-        return Problem(f"{field}: {reason}", f"{field} 填写有误：{reason}", field=field)
+        field, (en, zh) = ".".join(map(str, first["loc"][1:])), reason_of(first)
+        return Problem(f"{field}: {en}", f"{field} 填写有误：{zh}", field=field)
     if isinstance(error, HTTPException):
         status = error.status_code
         return missing() if status == 404 else Problem(error.detail, error.detail, status=status)

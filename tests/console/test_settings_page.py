@@ -55,3 +55,17 @@ async def test_editing_an_endpoint_keeps_its_prices(start):
         saved = await client.put("api/models", json={"name": name, "values": values})
 
         assert (saved.status_code, app.config.settings.endpoints[name].output_price) == (204, 4)
+
+
+async def test_a_wrong_value_is_explained_in_the_readers_language(client):
+    client.headers["accept-language"] = "zh-CN"
+    for name, value, said in (
+        ("max_rounds", "many", "NEKRO_MAX_ROUNDS 填写有误：必须是整数。"),
+        ("model_timeout", 0, "NEKRO_MODEL_TIMEOUT 填写有误：必须大于 0"),
+        ("timezone", "Mars", "必须是时区名称"),
+        ("models", {"a": {"model": "m"}}, "的 a.base_url 填写有误：此项必填。"),
+        ("modle", "m", "是不是想写 NEKRO_MODEL？"),
+    ):
+        answer = await client.put(f"api/settings/{name}", json={"value": value})
+
+        assert said in answer.json()["error"]

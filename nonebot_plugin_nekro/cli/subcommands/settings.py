@@ -5,6 +5,7 @@ import click
 from ...config import GLOBAL, Settings
 from ...config.reference import reference
 from ...config.settings import canonical, show
+from ...console.changes import RESET, change_settings
 from ...errors import NekroError
 from ..client import run
 from ..server import Terminal, job
@@ -61,10 +62,8 @@ async def list_settings(app: "App", terminal: Terminal, scope: str) -> None:
 @job
 async def store(app: "App", terminal: Terminal, name: str, value: str | None, scope: str) -> None:
     _check(app, scope)
-    if value is None:
-        await app.stored.unset(name, scope)
-    else:
-        await app.stored.set(name, value, scope)
+    async with app.console.editing:
+        await change_settings(app, {name: RESET if value is None else value}, scope)
     terminal.say(_line(app, canonical(name), scope))
 
 

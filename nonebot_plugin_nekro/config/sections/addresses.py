@@ -6,8 +6,11 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
+from ...text import Phrase
+from ..reasons import Invalid
 
-def address(typed: str, schemes: tuple[str, ...], advice: str) -> str:
+
+def address(typed: str, schemes: tuple[str, ...], advice: Phrase) -> str:
     """A bare `host:port` gets the first scheme. The error never repeats a password."""
     text = unicodedata.normalize("NFKC", typed).replace("。", ".")
     url = text if "://" in text else f"{schemes[0]}://{text}"
@@ -17,12 +20,15 @@ def address(typed: str, schemes: tuple[str, ...], advice: str) -> str:
     except ValueError:
         sound = False
     if not sound or (url != text and not parts.port):
-        raise ValueError(advice)
+        raise Invalid(*advice)
     return url
 
 
 def _socket_address(value: str) -> str:
-    advice = "it must be an address that starts with ws:// or wss://"
+    advice = Phrase(
+        "it must be an address that starts with ws:// or wss://",
+        "必须是以 ws:// 或 wss:// 开头的地址",
+    )
     return value and address(value, ("ws", "wss"), advice)
 
 

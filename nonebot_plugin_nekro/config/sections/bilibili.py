@@ -4,6 +4,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from ..fields import About, Count, Section, WebAddress, Words
+from ..reasons import Invalid
 from .addresses import SocketAddress
 
 
@@ -13,7 +14,10 @@ def _room(value: object) -> object:
         return value
     if found := re.search(r"live\.bilibili\.com/(?:\w+/)?(\d+)", value):
         return found[1]
-    raise ValueError("it must be the room's number, or its link at live.bilibili.com")
+    raise Invalid(
+        "it must be the room's number, or its link at live.bilibili.com",
+        "必须是直播间号，或 live.bilibili.com 的直播间链接",
+    )
 
 
 def cookies_in(header: str) -> dict[str, str]:
@@ -24,15 +28,21 @@ def cookies_in(header: str) -> dict[str, str]:
 def _cookie(cookie: SecretStr) -> SecretStr:
     text = cookie.get_secret_value().replace("；", ";").strip()
     if text and not {"SESSDATA", "bili_jct"} <= cookies_in(text).keys():
-        raise ValueError("it must hold both cookies, as in SESSDATA=...; bili_jct=...")
+        raise Invalid(
+            "it must hold both cookies, as in SESSDATA=...; bili_jct=...",
+            "必须包含两个 Cookie：SESSDATA=...; bili_jct=...",
+        )
     if not (text.isascii() and text.isprintable()):
-        raise ValueError("it holds a character that no cookie has. Copy it again, in full")
+        raise Invalid(
+            "it holds a character that no cookie has. Copy it again, in full",
+            "含有 Cookie 中不会出现的字符，请重新完整复制",
+        )
     return SecretStr(text)
 
 
 def _long_enough(key: SecretStr) -> SecretStr:
     if 0 < len(key) < 12:
-        raise ValueError("it must have at least 12 characters")
+        raise Invalid("it must have at least 12 characters", "至少需要 12 个字符")
     return key
 
 

@@ -47,6 +47,7 @@ class BuiltinSettings(Section):
             "A Tavily key for web search, used if SearXNG is unset or fails.",
             "用于网页搜索的 Tavily 密钥，未配置 SearXNG 或其失败时使用。",
             "global",
+            goes_to=("tavily_url",),
         ),
     ] = SecretStr("")
     tavily_url: Annotated[

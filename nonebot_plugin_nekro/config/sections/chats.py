@@ -7,6 +7,7 @@ from tzlocal import get_localzone
 
 from ...text import Language
 from ..fields import About, AnyCase, Count, Section, Words
+from ..reasons import Invalid
 
 ChatMode = Literal["active", "observe", "off"]
 
@@ -15,7 +16,9 @@ def _pattern(value: str) -> str:
     try:
         regex.compile(value)
     except regex.error as error:
-        raise ValueError(f"it is not a regular expression ({error})") from None
+        raise Invalid(
+            f"it is not a regular expression ({error})", f"不是有效的正则表达式（{error}）"
+        ) from None
     return value
 
 
@@ -23,7 +26,9 @@ def _zone(name: str) -> str:
     try:
         return name and ZoneInfo(name).key
     except (KeyError, ValueError, OSError):
-        raise ValueError("it must name a time zone, such as Asia/Shanghai") from None
+        raise Invalid(
+            "it must name a time zone, such as Asia/Shanghai", "必须是时区名称，例如 Asia/Shanghai"
+        ) from None
 
 
 def _language(value: object) -> str:

@@ -27,6 +27,7 @@ class ClaudeSettings(Section):
             "The key for Claude Code jobs, which are off without it. It never enters a jail.",
             "Claude Code 任务使用的密钥，未设置则不启用。密钥不会进入沙盒。",
             "global",
+            goes_to=("claude_base_url",),
         ),
     ] = SecretStr("")
     claude_base_url: Annotated[

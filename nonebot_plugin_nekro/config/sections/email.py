@@ -5,13 +5,17 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr
 
 from ..fields import About, AnyCase, Count, Section, WebAddress, Words
+from ..reasons import Invalid
 
 ADDRESS = re.compile(r"[a-z0-9!#$%&'*+/=?^_`{|}.-]{1,64}@[a-z0-9-]+(\.[a-z0-9-]+)*", re.ASCII)
 
 
 def _address(value: str) -> str:
     if value and not ADDRESS.fullmatch(value):
-        raise ValueError("it must be a bare address, such as bot@example.com")
+        raise Invalid(
+            "it must be a bare address, such as bot@example.com",
+            "只填邮箱地址，例如 bot@example.com",
+        )
     return value
 
 
@@ -27,7 +31,10 @@ def _senders(entries: tuple[str, ...]) -> tuple[str, ...]:
         for word in (named[1] if named else entry).lower().split():
             sender = word if word == "*" else ("" if "@" in word else "@") + word.removeprefix("*")
             if sender != "*" and not (ADDRESS.fullmatch(sender) or ADDRESS.fullmatch(f"a{sender}")):
-                raise ValueError(f"{word!r} is neither an address nor a domain like @example.com")
+                raise Invalid(
+                    f"{word!r} is neither an address nor a domain like @example.com",
+                    f"{word!r} 既不是邮箱地址，也不是 @example.com 这样的域名",
+                )
             senders.append(sender)
     return tuple(senders)
 
@@ -41,7 +48,10 @@ def _server(protocol: str) -> AfterValidator:
             return f"{protocol}://{value}"
         known = parts.scheme in (protocol, f"{protocol}s", f"{protocol}+plain")
         if value and not (known and parts.hostname and parts.port != 0 and not parts.username):
-            raise ValueError(f"it must look like {protocol}s://host or {protocol}://host:port")
+            raise Invalid(
+                f"it must look like {protocol}s://host or {protocol}://host:port",
+                f"格式须为 {protocol}s://主机 或 {protocol}://主机:端口",
+            )
         return url
 
     return AfterValidator(check)

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from ..fields import About, Count, Listed, Section
+from ..reasons import Invalid
 
 LEVELS = ("member", "confirm", "admin", "owner", "off")
 
@@ -12,7 +13,10 @@ LEVELS = ("member", "confirm", "admin", "owner", "off")
 def _rule(text: str) -> str:
     found = re.fullmatch(rf"\s*([^=＝]+?)\s*[=＝]\s*({'|'.join(LEVELS)})\s*", text, re.I)
     if not found:
-        raise ValueError(f"write SERVER=LEVEL or SERVER__TOOL=LEVEL, with {', '.join(LEVELS)}")
+        raise Invalid(
+            f"write SERVER=LEVEL or SERVER__TOOL=LEVEL, with {', '.join(LEVELS)}",
+            f"请写成 服务器=级别 或 服务器__工具=级别，级别有 {'、'.join(LEVELS)}",
+        )
     return f"{found[1]}={found[2].lower()}"
 
 

@@ -70,7 +70,13 @@ class MemorySettings(Section):
         ),
     ] = ""
     embedding_api_key: Annotated[
-        ApiKey, About("The key for that address.", "该地址的接口密钥。", "global")
+        ApiKey,
+        About(
+            "The key for that address.",
+            "该地址的接口密钥。",
+            "global",
+            goes_to=("embedding_base_url", "model_base_url"),
+        ),
     ] = SecretStr("")
     embedding_dimensions: Annotated[
         Annotated[Count, Field(gt=0)] | None,

@@ -3,7 +3,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, ConfigDict, SecretStr
 
+from ...text import Phrase
 from ..fields import About, AnyCase, AsJson, Section, Words
+from ..reasons import Invalid
 from .addresses import SocketAddress, address
 
 SAFE_COMMANDS = (
@@ -15,11 +17,14 @@ SAFE_COMMANDS = (
 def _host_and_port(value: str) -> str:
     if not value:
         return value
-    advice = "it must be a host and a port, such as 127.0.0.1:25575"
+    advice = Phrase(
+        "it must be a host and a port, such as 127.0.0.1:25575",
+        "必须是主机和端口，例如 127.0.0.1:25575",
+    )
     parts = urlsplit(address(f"rcon://{value}", ("rcon",), advice))
     # The system would take a port alone for an IP address.
     if parts.path or parts.netloc.isdecimal():
-        raise ValueError(advice)
+        raise Invalid(*advice)
     return parts.netloc
 
 

@@ -3,6 +3,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, ConfigDict, Field, SecretStr
 
 from ..fields import About, AsJson, Count, Section, WebAddress, Words
+from ..reasons import Invalid
 
 
 def _base(url: str) -> str:
@@ -12,7 +13,10 @@ def _base(url: str) -> str:
 
 def _key(key: SecretStr) -> SecretStr:
     if not all("!" <= character <= "~" for character in key.get_secret_value()):
-        raise ValueError("it holds a space or a character that no API key has; copy it again")
+        raise Invalid(
+            "it holds a space or a character that no API key has; copy it again",
+            "含有空格或密钥中不会出现的字符，请重新复制",
+        )
     return key
 
 
@@ -64,7 +68,13 @@ class ModelSettings(Section):
         ),
     ] = ""
     model_api_key: Annotated[
-        ApiKey, About("Its API key, if it needs one.", "接口密钥（如需要）。", "global")
+        ApiKey,
+        About(
+            "Its API key, if it needs one.",
+            "接口密钥（如需要）。",
+            "global",
+            goes_to=("model_base_url",),
+        ),
     ] = SecretStr("")
     model_vision: Annotated[
         bool, About("Whether it can see images.", "模型能否识图。", "global")

@@ -3,7 +3,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, SecretStr
 
+from ...text import Phrase
 from ..fields import About, Section, WebAddress
+from ..reasons import Invalid
 from .addresses import address
 
 
@@ -11,12 +13,18 @@ def _token(token: SecretStr) -> SecretStr:
     # The prefixes are those of Discord's header and of Telegram's URL.
     text = re.sub(r"^(Bot |bot(?=\d+:))", "", token.get_secret_value().replace("：", ":"))
     if not text.isascii() or any(mark.isspace() or mark in "/?#" for mark in text):
-        raise ValueError("it must be the token alone, with no spaces or other text")
+        raise Invalid(
+            "it must be the token alone, with no spaces or other text",
+            "只填 token 本身，不要带空格或其他文字",
+        )
     return SecretStr(text)
 
 
 def _proxy(url: SecretStr) -> SecretStr:
-    advice = "it must be an HTTP proxy, such as http://127.0.0.1:7890"
+    advice = Phrase(
+        "it must be an HTTP proxy, such as http://127.0.0.1:7890",
+        "必须是 HTTP 代理，例如 http://127.0.0.1:7890",
+    )
     return SecretStr(address(url.get_secret_value(), ("http", "https"), advice))
 
 

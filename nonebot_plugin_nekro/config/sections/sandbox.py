@@ -5,18 +5,25 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr
 
 from ..fields import About, AnyCase, Count, Section, Words
+from ..reasons import Invalid
 
 
 def _index(url: SecretStr) -> SecretStr:
     if not url.get_secret_value().startswith(("http://", "https://", "file://")):
-        raise ValueError("it must be an address that starts with https://, http:// or file://")
+        raise Invalid(
+            "it must be an address that starts with https://, http:// or file://",
+            "必须是以 https://、http:// 或 file:// 开头的地址",
+        )
     return url
 
 
 def _proxy(url: SecretStr) -> SecretStr:
     parts = urlsplit(url.get_secret_value())
     if not (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
-        raise ValueError("it must be an HTTP proxy, such as http://127.0.0.1:7890")
+        raise Invalid(
+            "it must be an HTTP proxy, such as http://127.0.0.1:7890",
+            "必须是 HTTP 代理，例如 http://127.0.0.1:7890",
+        )
     return url
 
 
@@ -27,7 +34,9 @@ def _hosts(typed: tuple[str, ...]) -> tuple[str, ...]:
         name = urlsplit(text if "://" in text else f"//{text}").hostname or ""
         hosts.append(name.removeprefix("*").strip(".").encode("idna").decode())
         if not re.fullmatch(r"[a-z0-9_.:-]+", hosts[-1]):
-            raise ValueError("it must list host names, such as example.com")
+            raise Invalid(
+                "it must list host names, such as example.com", "必须是域名列表，例如 example.com"
+            )
     return tuple(hosts)
 
 

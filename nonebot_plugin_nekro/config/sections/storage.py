@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr
 
 from ..fields import About, Section
+from ..reasons import Invalid
 
 
 def _database(url: SecretStr) -> SecretStr:
@@ -14,9 +15,11 @@ def _database(url: SecretStr) -> SecretStr:
             return url
     except ValueError:
         pass  # Its message would quote part of the password.
-    raise ValueError(
+    raise Invalid(
         "it must look like postgres://user:password@host:5432/database or sqlite:///path, with "
-        "characters such as / and # in the password percent-encoded"
+        "characters such as / and # in the password percent-encoded",
+        "格式须为 postgres://用户:密码@主机:5432/数据库 或 sqlite:///路径，"
+        "密码中的 / 和 # 等字符须用百分号编码",
     )
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import BaseModel, TypeAdapter
 
 from ...agent.cards import read_persona
+from ...config.masks import masked
 from ...errors import NekroError
 from ...plugins import fetching
 from ..web import Problem, missing
@@ -140,7 +141,7 @@ class Market:
         raise missing()
 
     def _shelf(self, source: Source) -> Shelf:
-        shelf, receipts = Shelf(id=source.id, address=source.address), self._receipts()
+        shelf, receipts = Shelf(id=source.id, address=masked(source.address)), self._receipts()
         try:
             found = source.read()
         except (NekroError, OSError) as error:

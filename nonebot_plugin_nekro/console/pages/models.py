@@ -5,10 +5,13 @@ from fastapi.responses import Response
 from pydantic import BaseModel, StringConstraints, ValidationError
 
 from ...config import GLOBAL, Endpoint, Settings
+from ...config.masks import masked
+from ...config.reasons import reason_of
 from ...config.settings import about
 from ...plugins.configs import plain
 from ...storage.models.settings import SettingRow
 from ...text import Phrase, shorten
+from ..changes import change_settings
 from ..forms import Edit, Input, changes_of, inputs_of, wrong
 from ..rendering import page
 from ..web import Agent, Link, Problem, language_of, missing
@@ -63,7 +66,7 @@ async def list_models(request: Request, agent: Agent) -> list[Model]:
         Model(
             name=name,
             model=each.model,
-            base_url=each.base_url,
+            base_url=masked(each.base_url),
             vision=each.vision,
             inputs=_inputs(request, agent, name),
         )
@@ -83,11 +86,11 @@ async def save_model(request: Request, agent: Agent, edit: ModelEdit) -> None:
         endpoint = _checked(old, changes)
         values, as_settings = plain(endpoint), _is_settings(settings, name)
         changed = {k: v for k, v in values.items() if not old or v != plain(old)[k]}
+        changed |= {"api_key": values["api_key"]} if "api_key" in changes else {}
         given = endpoint.model_dump(exclude_defaults=True)
         if as_settings and all(_setting(field) in Settings.model_fields for field in given):
-            for field, value in changed.items():
-                if _setting(field) in Settings.model_fields:
-                    await agent.stored.set(_setting(field), value)
+            known = [field for field in changed if _setting(field) in Settings.model_fields]
+            await change_settings(agent, {_setting(field): changed[field] for field in known})
         else:
             await agent.stored.set("models", _named(settings) | {name: values})
         if settings.chat_model not in agent.config.settings.endpoints:
@@ -174,19 +177,10 @@ _BLANK = Endpoint.model_construct(model="", base_url="")
 
 def _checked(old: Endpoint | None, changes: dict[str, Any]) -> Endpoint:
     try:
-        new = Endpoint.model_validate((plain(old) if old else {}) | changes)
+        return Endpoint.model_validate((plain(old) if old else {}) | changes)
     except ValidationError as error:
         first = error.errors()[0]
-        raise wrong(".".join(map(str, first["loc"])), first["msg"]) from None
-    # Or the key could be read after all, by sending it to a server of one's own.
-    moved = old and old.base_url.split("/")[:3] != new.base_url.split("/")[:3]
-    if moved and new.api_key.get_secret_value() and "api_key" not in changes:
-        raise Problem(
-            "The address is another server's, so type the key again.",
-            "接口地址换了服务器，请重新输入密钥。",
-            field="values.api_key",
-        )
-    return new
+        raise wrong(".".join(map(str, first["loc"])), reason_of(first)) from None
 
 
 async def _users(agent: Agent, name: str) -> list[str]:

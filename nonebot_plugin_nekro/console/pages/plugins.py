@@ -125,8 +125,8 @@ async def plugin_config(request: Request, agent: Agent, key: str) -> list[Input]
     if (config := _find(agent, key).configuration) is None:
         return []
     await manager.config_values(key)  # Follows the file.
-    endpoints = agent.config.settings.endpoints
-    return inputs_of(manager.config_schema(key), config.values(), language_of(request), endpoints)
+    schema, endpoints = manager.config_schema(key), agent.config.settings.endpoints
+    return inputs_of(schema, config.values(), language_of(request), endpoints, {*config.secrets()})
 
 
 @api.put("/plugins/config", status_code=204)
@@ -136,7 +136,8 @@ async def configure_plugin(request: Request, agent: Agent, key: str, edit: Edit)
         await agent.plugins.manager.save_config(key, changes)
     except ConfigError as error:
         place, reason = next(iter(error.fields.items()))
-        raise wrong(place or key, agent.registry.redact(reason)) from None
+        reason = agent.registry.redact(reason).removeprefix("Value error, ")
+        raise wrong(place or key, Phrase(reason, reason)) from None
 
 
 @api.get("/plugins/data")

@@ -1,20 +1,23 @@
 import inspect
 import json
 from contextlib import suppress
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
-from fastapi import APIRouter, Body, Request
+from fastapi import APIRouter, Request
 from fastapi.responses import Response
 from pydantic import BaseModel
 
 from ...config import GLOBAL, Settings
+from ...config.keys import KEYS, address_of
+from ...config.masks import masked
 from ...config.settings import about, canonical, is_secret, parse, show
 from ...errors import SettingError
 from ...storage.models.chats import KEY_LENGTH
 from ...storage.models.settings import SettingRow
 from ...text import Phrase, storable
+from ..changes import RESET, change_settings
 from ..rendering import page
-from ..web import Agent, Link, Problem, language_of
+from ..web import Agent, Link, Problem, explained, language_of
 
 LINKS = [Link("system", 90, "settings", Phrase("Settings", "设置"), "sliders")]
 
@@ -31,11 +34,21 @@ class Setting(BaseModel):
     """For a list that each scope adds to: what wider ones hold. `value` is this scope's part."""
     choices: list[str]
     secret: bool
+    sends: list[str]
+    """For an address: the keys that go there, which another server gets only if typed again."""
     source: str
     """`default`, `environment`, `stored`, or the platform or chat that overrides it."""
     editable: bool
     overridden: bool
     """A value is stored for this very scope."""
+
+
+class Change(BaseModel):
+    value: Any
+    keys: dict[str, str] = {}
+    """For an address on another server: the keys that it `sends`, typed again."""
+    clear: list[str] = []
+    """Or those to empty."""
 
 
 @api.get("/settings")
@@ -56,6 +69,7 @@ async def list_settings(request: Request, agent: Agent, scope: str = GLOBAL) -> 
             inherited=_shown(name, inherited[name]) if name in inherited else "",
             choices=_choices(Settings.model_fields[name].annotation),
             secret=is_secret(name),
+            sends=[k for k in KEYS if getattr(values, k) and address_of(k, values) == name],
             source=(source := agent.config.source(name, scope)),
             editable=about(name).reach != "start",
             overridden=source == (scope or "stored"),
@@ -67,25 +81,28 @@ async def list_settings(request: Request, agent: Agent, scope: str = GLOBAL) -> 
 
 
 @api.put("/settings/{name}", status_code=204)
-async def store_setting(
-    agent: Agent, name: str, value: Annotated[Any, Body(embed=True)], scope: str = GLOBAL
-) -> None:
+async def store_setting(agent: Agent, name: str, change: Change, scope: str = GLOBAL) -> None:
     """It applies at once."""
     check_scope(agent, scope)
-    if storable(written := json.dumps(value, ensure_ascii=False)) != written:
+    if storable(written := json.dumps(vars(change), ensure_ascii=False)) != written:
         raise Problem("A character in it is not text.", "其中含有非文本字符。", field="value")
+    typed = {key: value.strip() for key, value in change.keys.items() if value.strip()}
+    keys = {k: v for k, v in (dict.fromkeys(change.clear, "") | typed).items() if k in KEYS}
     try:
-        if is_secret(canonical(name)) and (value == "" or "*****" in str(value)):
+        if is_secret(name := canonical(name)) and change.value == "":
             raise Problem("Type the whole new value.", "请输入完整的新值。", field="value")
-        await agent.stored.set(name, value, scope)
+        async with agent.console.editing:
+            await change_settings(agent, keys | {name: change.value}, scope)
     except SettingError as error:
-        raise Problem(str(error), f"填写有误：{error}", field="value") from None
+        is_key = error.name != name and error.name in KEYS
+        raise explained(error, field=f"keys.{error.name}" if is_key else "value") from None
 
 
 @api.delete("/settings/{name}", status_code=204)
 async def remove_setting(agent: Agent, name: str, scope: str = GLOBAL) -> None:
     check_scope(agent, scope)
-    await agent.stored.unset(name, scope)
+    async with agent.console.editing:
+        await change_settings(agent, {name: RESET}, scope)
 
 
 @pages.get("/settings")
@@ -93,7 +110,7 @@ async def settings_page(request: Request, agent: Agent, scope: str = GLOBAL) -> 
     sections: dict[str, list[Setting]] = {}
     for setting in await list_settings(request, agent, scope):
         sections.setdefault(setting.section, []).append(setting)
-    problems = [str(problem) for problem in agent.config.problems]
+    problems = [explained(each).phrase.say(language_of(request)) for each in agent.config.problems]
     return page(
         request,
         "settings",
@@ -119,9 +136,9 @@ def _shown(name: str, value: Any) -> str:
     text = show(name, value)
     if isinstance(value, tuple) and all(isinstance(item, str) for item in value):
         with suppress(SettingError):
-            if parse(name, text) == value:
+            if parse(name, text) == tuple(masked(value)):
                 return text
-        return json.dumps(value, ensure_ascii=False)
+        return json.dumps(masked(value), ensure_ascii=False)
     return text
 
 

@@ -7,10 +7,12 @@ from fastapi.responses import Response
 from pydantic import BaseModel, Field
 
 from ...config import GLOBAL, Endpoint
+from ...config.masks import masked, unmasked
 from ...errors import ModelError, OverBudget, SettingError
 from ...sandbox import SandboxStatus
+from ..changes import change_settings
 from ..rendering import page
-from ..web import Agent, Problem, said
+from ..web import Agent, Problem, explained, said
 
 QUESTION = "Reply with the word ok."
 CHARGED_TO = "local-setup"
@@ -36,7 +38,7 @@ async def set_up_model(request: Request, agent: Agent, form: FirstModel) -> Test
     """Make a real call, and store this as the default model only if it answers."""
     settings = agent.config.settings
     values = {
-        "model_base_url": form.base_url.strip(),
+        "model_base_url": unmasked(form.base_url.strip(), settings.model_base_url),
         "model": form.model.strip(),
         "model_api_key": form.api_key.strip(),
     }
@@ -56,11 +58,8 @@ async def set_up_model(request: Request, agent: Agent, form: FirstModel) -> Test
         key = endpoint.api_key.get_secret_value()
         reason = str(error).replace(key, "[secret]") if len(key) >= 8 else str(error)
         raise Problem(f"The test call failed. {reason}", f"测试调用失败。{reason}") from None
-    # The address is cleared first and set last, so that no key goes to another provider.
-    if "model_api_key" in values:
-        await agent.stored.set("model_base_url", "")
-    for name, value in reversed({**values, "model_vision": form.vision}.items()):
-        await agent.stored.set(name, value)
+    async with agent.console.editing:
+        await change_settings(agent, {**values, "model_vision": form.vision})
     took = f"{answer.seconds:.1f}"
     message = said(request, f"It answered in {took} s.", f"模型已在 {took} 秒内回答。")
     return Tested(message=message, seconds=answer.seconds)
@@ -79,7 +78,7 @@ async def setup_page(request: Request, agent: Agent) -> Response:
         "setup",
         ready=bool(settings.endpoints),
         model=settings.model,
-        base_url=settings.model_base_url,
+        base_url=masked(settings.model_base_url),
         has_key=bool(settings.model_api_key),
         vision=settings.model_vision,
         sandbox=await sandbox_status(agent),
@@ -93,4 +92,4 @@ def _checked(agent: Agent, name: str, value: str) -> Any:
     try:
         return agent.config.check(name, value, GLOBAL)
     except SettingError as error:
-        raise Problem(str(error), f"填写有误：{error}", field=field) from None
+        raise explained(error, field=field) from None

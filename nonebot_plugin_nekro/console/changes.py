@@ -1,0 +1,60 @@
+"""The one way in which the pages and `nekro settings` store whichever setting is named."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from ..config import GLOBAL
+from ..config.keys import KEYS, strays
+from ..config.masks import has_mask
+from ..config.reasons import WrongSetting
+from ..config.settings import canonical
+
+if TYPE_CHECKING:
+    from ..app import App
+
+RESET: Any = object()
+"""As a value: remove what is stored."""
+
+
+class StrayKey(WrongSetting):
+    def __init__(self, key: str) -> None:
+        super().__init__(
+            key,
+            "would be sent to another server. Type it again along with the address, or empty or "
+            "reset it first.",
+            "将被发往另一台服务器。请随地址一起重新输入密钥，或先清空、恢复该密钥。",
+        )
+
+
+async def change_settings(app: "App", given: Mapping[str, Any], scope: str = GLOBAL) -> None:
+    """Stores nothing if one value is refused. The caller holds `app.console.editing`."""
+    changes = {canonical(name): value for name, value in given.items()}
+    parsed = {name: _parsed(app, name, value, scope) for name, value in changes.items()}
+    if scope == GLOBAL:  # No narrower one can hold a key or its address.
+        # A key that falls back to the one in .env takes its address back with it.
+        for key in parsed.keys() & strays(app.config, parsed):
+            changes[KEYS[key][0]], parsed[KEYS[key][0]] = RESET, None
+        if stray := strays(app.config, parsed):
+            raise StrayKey(stray[0])
+    keys = [name for name in changes if name in KEYS]
+    # Emptied first and set last, so that neither a turn nor a crash finds a key astray.
+    for key in keys:
+        if scope == GLOBAL and changes.keys() & KEYS[key]:
+            await app.stored.set(key, "")
+    for name in sorted(changes, key=keys.__contains__):
+        if changes[name] is RESET:
+            await app.stored.unset(name, scope)
+        else:
+            await app.stored.set(name, changes[name], scope)
+
+
+def _parsed(app: "App", name: str, value: Any, scope: str) -> Any:
+    if value is RESET:
+        return None
+    if has_mask(value):
+        raise WrongSetting(
+            name,
+            "holds a hidden part. Type the whole new value.",
+            "含有被隐藏的部分，请输入完整的新值。",
+        )
+    return app.config.check(name, value, scope)
