@@ -85,7 +85,8 @@ async def measure(folder: Path) -> float:
     with closing(sqlite3.connect(file)) as database:
         database.executescript(FILL)
     slowest = 0.0
-    async with running_agent(folder=folder) as agent:
+    # A real bot indexed these messages as they came. This one would be at it throughout.
+    async with running_agent(folder=folder) as agent, agent.app.memory.service.feed.lock:
         client = agent.http()
         token = await agent.app.console.credentials.new_token("benchmark")
         client.headers["Authorization"] = f"Bearer {token}"

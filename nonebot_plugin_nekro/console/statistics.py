@@ -10,6 +10,7 @@ from tortoise.expressions import Q
 from tortoise.functions import Count, Sum
 
 from ..chat.outcomes import Outcome
+from ..config import Endpoint, Settings
 from ..storage.models.turns import TurnRow, UsageRow
 from .common import chat_names
 from .messages import TROUBLE
@@ -18,7 +19,13 @@ from .web import Agent
 MAX_DAYS = 90
 TOP_CHATS = 8
 SETTLED_SECONDS = 3600
+KEPT_VIEWS = 16
+CLAUDE = "claude-code"
+"""The name under which its jobs are charged."""
 SPENT = ("requests", "prompt_tokens", "completion_tokens", "cached_tokens")
+
+Usage = dict[str, list[tuple[Any, ...]]]
+"""By `day` and by `chat_key`: rows of that, the endpoint, and the sums of `SPENT`."""
 
 
 @dataclass
@@ -46,10 +53,10 @@ class Figures:
         self.failed += failed
         self.milliseconds += milliseconds
 
-    def add_usage(self, spent: list[int], cost: float | None) -> None:
+    def add_usage(self, spent: list[int], endpoint: Endpoint | None) -> None:
         for name, count in zip(SPENT, spent, strict=True):
             setattr(self, name, getattr(self, name) + count)
-        if cost is not None:
+        if endpoint and (cost := endpoint.cost(*spent[1:])) is not None:
             self.cost = (self.cost or 0) + cost
 
 
@@ -67,29 +74,33 @@ class Statistics:
         self._agent = agent
         # Turn records are large, so a day that is over is added up only once. By its first second.
         self._settled: dict[int, list[tuple[Any, ...]]] = {}
+        # So is the usage of all such days in a view, which is a row for each chat and day.
+        self._views: dict[tuple[str, ...], Usage] = {}
 
     async def report(self, days: int, chat: str = "", model: str = "") -> Report:
         """`model` narrows tokens and cost only, since one turn may use several."""
         await self._agent.writer.flush()
         today = datetime.now(self._agent.config.settings.zone).date()
         dates = [today - timedelta(back) for back in reversed(range(days))]
+        endpoints = _priced(self._agent.config.settings)
         total, by_day = Figures(), {str(day): Figures(str(day)) for day in dates}
         by_chat: defaultdict[str, Figures] = defaultdict(Figures)
         by_model: defaultdict[str, Figures] = defaultdict(Figures)
 
+        # Records are kept for less long than usage, so most of 90 days need no query.
+        oldest = await TurnRow.all().order_by("time").first().values_list("time", flat=True)
         for day in dates:
-            for key, *counts in await self._turns(day):
+            for key, *counts in await self._turns(day, oldest):
                 if chat in ("", key):
                     for figures in (total, by_day[str(day)], by_chat[key]):
-                        figures.add_turns(*map(int, counts))
+                        figures.add_turns(*counts)
 
-        wanted = {"chat_key": chat, "endpoint": model}
-        usage = Q(day__in=list(by_day), **{name: value for name, value in wanted.items() if value})
-        for key, endpoint, spent, cost in await self._usage(usage, "day"):
-            for figures in (total, by_day[key], by_model[endpoint]):
-                figures.add_usage(spent, cost)
-        for key, _, spent, cost in await self._usage(usage, "chat_key"):
-            by_chat[key].add_usage(spent, cost)
+        for usage in await self._usage(list(by_day), chat, model):
+            for key, endpoint, *spent in usage["day"]:
+                for figures in (total, by_day[key], by_model[endpoint]):
+                    figures.add_usage(spent, endpoints.get(endpoint))
+            for key, endpoint, *spent in usage["chat_key"]:
+                by_chat[key].add_usage(spent, endpoints.get(endpoint))
 
         chats = _ranked(by_chat)[:TOP_CHATS]
         names = await chat_names(figures.key for figures in chats)
@@ -97,15 +108,17 @@ class Statistics:
             figures.name = names[figures.key]
         return Report(total, list(by_day.values()), chats, _ranked(by_model))
 
-    async def _turns(self, day: date) -> list[tuple[Any, ...]]:
+    async def _turns(self, day: date, oldest: Any) -> list[tuple[Any, ...]]:
         zone = self._agent.config.settings.zone
         start, end = (
             int(datetime.combine(each, datetime.min.time(), zone).timestamp())
             for each in (day, day + timedelta(1))
         )
+        if oldest is None or end <= oldest:
+            return []
         if start in self._settled:
             return self._settled[start]
-        rows = await (
+        found = await (
             TurnRow.filter(time__gte=start, time__lt=end, outcome__not=Outcome.RUNNING.value)
             .annotate(
                 turns=Count("time"),
@@ -115,21 +128,42 @@ class Statistics:
             .group_by("chat_key")
             .values_list("chat_key", "turns", "failed", "took")
         )
+        rows = [(key, *map(int, counts)) for key, *counts in found]
         if end < time.time() - SETTLED_SECONDS:
             self._settled[start] = rows
             if len(self._settled) > MAX_DAYS:
                 del self._settled[min(self._settled)]
         return rows
 
-    async def _usage(self, wanted: Q, by: str) -> list[tuple[str, str, list[int], float | None]]:
-        sums = {f"all_{name}": Sum(name) for name in SPENT}
-        rows = UsageRow.filter(wanted).annotate(**sums).group_by(by, "endpoint")
-        endpoints, found = self._agent.config.settings.endpoints, []
-        for key, name, *counts in await rows.values_list(by, "endpoint", *sums):
-            spent = list(map(int, counts))
-            cost = endpoints[name].cost(*spent[1:]) if name in endpoints else None
-            found.append((key, name, spent, cost))
-        return found
+    async def _usage(self, days: list[str], chat: str, model: str) -> list[Usage]:
+        """Of the days that are over, and of the last two, which may still change."""
+        view = (chat, model, *days[:-2])
+        past = self._views.pop(view, None) or await _sums(days[:-2], chat, model)
+        self._views[view] = past
+        if len(self._views) > KEPT_VIEWS:
+            del self._views[next(iter(self._views))]
+        return [past, await _sums(days[-2:], chat, model)]
+
+
+async def _sums(days: list[str], chat: str, model: str) -> Usage:
+    wanted = {name: value for name, value in (("chat_key", chat), ("endpoint", model)) if value}
+    sums, usage = {f"all_{name}": Sum(name) for name in SPENT}, Usage()
+    for by in ("day", "chat_key"):
+        rows = UsageRow.filter(day__in=days, **wanted).annotate(**sums).group_by(by, "endpoint")
+        found = await rows.values_list(by, "endpoint", *sums)
+        usage[by] = [(key, name, *map(int, counts)) for key, name, *counts in found]
+    return usage
+
+
+def _priced(settings: Settings) -> dict[str, Endpoint]:
+    claude = Endpoint.model_construct(
+        model=settings.claude_model,
+        base_url=settings.claude_base_url,
+        input_price=settings.claude_input_price,
+        cached_price=settings.claude_cached_price,
+        output_price=settings.claude_output_price,
+    )
+    return {CLAUDE: claude, **settings.endpoints}
 
 
 def _ranked(groups: dict[str, Figures]) -> list[Figures]:

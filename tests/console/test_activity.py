@@ -1,9 +1,11 @@
 import time
+from datetime import datetime, timedelta
 
 from nonebot_plugin_nekro.chat.events import Sender
 from nonebot_plugin_nekro.console.common import PAGE
 from nonebot_plugin_nekro.llm import Usage
-from nonebot_plugin_nekro.storage.models.turns import TurnRow
+from nonebot_plugin_nekro.storage.models.turns import TurnRow, UsageRow
+from nonebot_plugin_nekro.tasks.claude.relay import ENDPOINT
 from nonebot_plugin_nekro.testing.chat import MEMBER
 from tests.support.console import admin
 
@@ -43,6 +45,24 @@ async def test_every_list_works_on_both_databases_and_shows_markup_as_text(start
             *("statistics?model=%00", "chat/file?key=local-group&path=./uploads/.."),
         ):
             assert (await client.get(f"api/{path}")).status_code in (404, 422), path
+
+
+async def test_past_usage_is_added_up_once_at_todays_prices_with_claude_codes(agent, client):
+    app, day = agent.app, datetime.now(agent.app.config.settings.zone).date() - timedelta(30)
+    past = {"day": str(day), "chat_key": "local-group", "endpoint": "default"}
+    await UsageRow.create(id=app.writer.next_id(UsageRow), prompt_tokens=10**6, **past)
+
+    async def costs(days=90):
+        report = (await client.get(f"api/statistics?days={days}")).json()
+        return {each["key"]: each["cost"] for each in report["models"]}
+
+    assert await costs() == {"default": None}
+    await UsageRow.all().delete()
+    app.ledger.charge("local-group", ENDPOINT, Usage(0, 10**6))
+    app.config.override("model_input_price", 2)
+    app.config.override("claude_output_price", 15)
+    assert await costs() == {"default": 2, ENDPOINT: 15}
+    assert await costs(1) == {ENDPOINT: 15}
 
 
 async def test_paging_misses_no_message_chat_or_person(agent, client, group):

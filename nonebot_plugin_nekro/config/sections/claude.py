@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from ..fields import About, AnyCase, Count, Section, WebAddress
-from .models import ApiKey
+from .models import ApiKey, Price
 
 ANTHROPIC = "https://api.anthropic.com"
 
@@ -47,6 +47,25 @@ class ClaudeSettings(Section):
             "任务使用的唯一模型（完整名称）；未设置时由 Claude Code 选择。",
         ),
     ] = ""
+    claude_input_price: Annotated[
+        Price,
+        About(
+            "Its price for a million input tokens, for the dashboard.",
+            "每百万输入 token 的价格，用于仪表盘。",
+            "global",
+        ),
+    ] = None
+    claude_cached_price: Annotated[
+        Price,
+        About(
+            "The same for cached input; the input price if unset.",
+            "每百万缓存命中 token 的价格，默认同输入价格。",
+            "global",
+        ),
+    ] = None
+    claude_output_price: Annotated[
+        Price, About("The same for output.", "每百万输出 token 的价格。", "global")
+    ] = None
     claude_access: Annotated[
         Literal["member", "admin", "owner", "off"],
         AnyCase,
