@@ -56,7 +56,7 @@ def _split(value: Any) -> Any:
     try:
         if isinstance(items := json.loads(value), list):
             return items
-    except ValueError:
+    except (ValueError, RecursionError):
         pass
     words = re.split(r"[,，、;；\n]", value.strip().removeprefix("[").removesuffix("]"))
     return [word for raw in words if (word := raw.strip().strip("'\"“”‘’"))]
@@ -67,7 +67,7 @@ def _decode(value: Any) -> Any:
         return value
     try:
         return json.loads(value)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise Invalid(
             f"it is not valid JSON ({error}). In .env, put single quotes around the whole value",
             f"不是有效的 JSON（{error}）。在 .env 中请用单引号括住整个值",

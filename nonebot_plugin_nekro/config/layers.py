@@ -26,6 +26,8 @@ class Config:
         command_start: Iterable[str] = ("/",),
     ) -> None:
         self.owners = frozenset(owners)
+        self.counts_bare: Callable[[str, str], bool] = lambda platform, user_id: True
+        """Whether an entry of `owners` that names no platform means this platform's user."""
         self.command_start = tuple(prefix for prefix in command_start if prefix)
         self.problems: list[SettingError] = []
         self.secret_sources: list[Callable[[], Iterable[str]]] = []
@@ -63,11 +65,12 @@ class Config:
 
     def of(self, scope: str) -> Settings:
         # Scopes that override nothing share an object, so the cache grows only with overrides.
-        scopes = [each for each in _widening(scope) if each in self._stored]
-        key = scopes[0] if scopes else GLOBAL
+        key = scope if scope in self._stored else scope.partition("-")[0]
+        if key not in self._stored:
+            key = GLOBAL
         if key not in self._resolved:
             values = dict(self._environment)
-            for each in reversed(scopes):
+            for each in reversed([each for each in _widening(key) if each in self._stored]):
                 for name, value in self._stored[each].items():
                     values[name] = (*values.get(name, ()), *value) if about(name).adds else value
             self._resolved[key] = Settings().model_copy(update=values)
@@ -110,8 +113,10 @@ class Config:
 
     def is_owner(self, platform: str, user_id: str) -> bool:
         """`SUPERUSERS` holds bare ids, or ids behind a platform's name, such as `onebot:123`."""
-        names = (user_id, f"{platform}:{user_id}", f"{platform.partition('_')[0]}:{user_id}")
-        return not self.owners.isdisjoint(names)
+        names = (f"{platform}:{user_id}", f"{platform.partition('_')[0]}:{user_id}")
+        if not self.owners.isdisjoint(names):
+            return True
+        return user_id in self.owners and self.counts_bare(platform, user_id)
 
     def redact(self, text: str) -> str:
         """Remove every secret of the settings and of `secret_sources`."""

@@ -4,7 +4,7 @@ import unicodedata
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, SecretStr
 
 from ...text import Phrase
 from ..reasons import Invalid
@@ -32,4 +32,13 @@ def _socket_address(value: str) -> str:
     return value and address(value, ("ws", "wss"), advice)
 
 
+def _proxy(url: SecretStr) -> SecretStr:
+    advice = Phrase(
+        "it must be an HTTP proxy, such as http://127.0.0.1:7890",
+        "必须是 HTTP 代理，例如 http://127.0.0.1:7890",
+    )
+    return SecretStr(address(url.get_secret_value(), ("http", "https"), advice))
+
+
+Proxy = Annotated[SecretStr, AfterValidator(_proxy)]
 SocketAddress = Annotated[str, AfterValidator(_socket_address)]

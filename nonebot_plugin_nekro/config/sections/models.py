@@ -1,6 +1,6 @@
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import AfterValidator, ConfigDict, Field, SecretStr
+from pydantic import AfterValidator, ConfigDict, Field, JsonValue, SecretStr
 
 from ..fields import About, AsJson, Count, Section, WebAddress, Words
 from ..reasons import Invalid
@@ -38,7 +38,7 @@ class Endpoint(Section):
     stream: bool = False
     temperature: float | None = None
     max_tokens: Count | None = None
-    extra: Annotated[dict[str, Any], AsJson] = {}
+    extra: Annotated[dict[str, JsonValue], AsJson] = {}
     input_price: Price = None
     cached_price: Price = None
     output_price: Price = None

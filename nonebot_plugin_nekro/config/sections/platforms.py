@@ -3,10 +3,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, SecretStr
 
-from ...text import Phrase
 from ..fields import About, Section, WebAddress
 from ..reasons import Invalid
-from .addresses import address
+from .addresses import Proxy
 
 
 def _token(token: SecretStr) -> SecretStr:
@@ -18,14 +17,6 @@ def _token(token: SecretStr) -> SecretStr:
             "只填 token 本身，不要带空格或其他文字",
         )
     return SecretStr(text)
-
-
-def _proxy(url: SecretStr) -> SecretStr:
-    advice = Phrase(
-        "it must be an HTTP proxy, such as http://127.0.0.1:7890",
-        "必须是 HTTP 代理，例如 http://127.0.0.1:7890",
-    )
-    return SecretStr(address(url.get_secret_value(), ("http", "https"), advice))
 
 
 def _without_bot(url: str) -> str:
@@ -73,7 +64,7 @@ class PlatformSettings(Section):
         About("The Bot API server.", "Bot API 服务器地址。", "start"),
     ] = "https://api.telegram.org"
     platform_proxy: Annotated[
-        Annotated[SecretStr, AfterValidator(_proxy)] | None,
+        Proxy | None,
         About(
             "An HTTP proxy for Discord and Telegram, such as `http://127.0.0.1:7890`.",
             "Discord 和 Telegram 使用的 HTTP 代理，例如 `http://127.0.0.1:7890`。",

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, SecretStr
 
 from ..fields import About, AnyCase, Count, Section, Words
 from ..reasons import Invalid
+from .addresses import Proxy
 
 
 def _index(url: SecretStr) -> SecretStr:
@@ -13,16 +14,6 @@ def _index(url: SecretStr) -> SecretStr:
         raise Invalid(
             "it must be an address that starts with https://, http:// or file://",
             "必须是以 https://、http:// 或 file:// 开头的地址",
-        )
-    return url
-
-
-def _proxy(url: SecretStr) -> SecretStr:
-    parts = urlsplit(url.get_secret_value())
-    if not (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
-        raise Invalid(
-            "it must be an HTTP proxy, such as http://127.0.0.1:7890",
-            "必须是 HTTP 代理，例如 http://127.0.0.1:7890",
         )
     return url
 
@@ -74,10 +65,11 @@ class SandboxSettings(Section):
         ),
     ] = ()
     sandbox_proxy: Annotated[
-        Annotated[SecretStr, AfterValidator(_proxy)] | None,
+        Proxy | None,
         About(
-            "An HTTP proxy for scripts' traffic; `HTTPS_PROXY` or the system's if unset.",
-            "脚本联网所用的上游 HTTP 代理；默认沿用 `HTTPS_PROXY` 或系统代理。",
+            "An HTTP proxy for scripts' traffic and https downloads; `HTTPS_PROXY` or the "
+            "system's if unset.",
+            "脚本联网和 https 下载所用的上游 HTTP 代理；默认沿用 `HTTPS_PROXY` 或系统代理。",
             "global",
         ),
     ] = None
