@@ -40,6 +40,7 @@ class TasksPart(Part):
             self.flows.kinds[kind.name] = kind
         app.timers.service.actions[ACTION] = self.saved.fire
         app.spaces.is_busy = self.flows.is_busy
+        app.memory.service.erasers.append(self.flows.forget_user)
         spaces.closers += [self.flows.clear, self.saved.clear]
         spaces.watchers.append(lambda _: self.flows.dispatch())  # Its quota may have risen.
 
