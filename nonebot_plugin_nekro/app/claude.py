@@ -8,6 +8,7 @@ from ..plugins.grant import current_grant
 from ..tasks.claude.kind import ClaudeKind
 from ..tasks.claude.plugin import METHOD, make_plugin
 from ..tasks.kinds import Starter
+from ..text import Phrase
 from ..workspaces import Workspace
 from .part import Finding, Part
 
@@ -45,8 +46,10 @@ class ClaudePart(Part):
         try:
             version = await self.kind.version()
         except NekroError as error:
-            return [(False, f"it cannot start: {error}")]
-        return [(True, f"{version} runs in the jail; its folder is {self.kind.folder}")]
+            return [(False, Phrase(f"it cannot start: {error}", f"无法启动：{error}"))]
+        folder = self.kind.folder
+        en = f"{version} runs in the jail; its folder is {folder}"
+        return [(True, Phrase(en, f"{version} 可在沙盒中运行，目录为 {folder}"))]
 
     async def _start(self, chat_key: str, task: str, follow_up: int) -> int:
         spec: dict[str, object] = {self.kind.name: task}

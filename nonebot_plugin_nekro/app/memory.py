@@ -2,10 +2,12 @@ from typing import TYPE_CHECKING
 
 from ..commands.dispatch import Verb
 from ..commands.memory import Remembrance
+from ..console.translations import phrase_of
 from ..llm.embeddings import Embeddings
 from ..memory.plugin import memory_plugin
 from ..memory.qdrant import Qdrant
 from ..memory.service import Memory
+from ..text import Phrase
 from .part import Finding, Part
 
 if TYPE_CHECKING:
@@ -47,14 +49,22 @@ class MemoryPart(Part):
 
     async def examine(self) -> list[Finding]:
         status, settings = await self.service.status(), self.app.config.settings
-        findings = [(True, f"{status.entries:,} texts indexed, {status.memories:,} memories")]
+        counts = Phrase(
+            f"{status.entries:,} texts indexed, {status.memories:,} memories",
+            f"已索引 {status.entries:,} 条文本，{status.memories:,} 条记忆",
+        )
+        findings: list[Finding] = [(True, counts)]
         try:
             if settings.embedding_model:
                 [vector] = await self.embeddings.embed(["hello"])
                 await self.service.index.vectors.nearest([1], vector)
-                findings.append((True, f"{status.vectors:,} vectors of size {len(vector)}"))
+                count, size = f"{status.vectors:,}", len(vector)
+                said = Phrase(f"{count} vectors of size {size}", f"{count} 个 {size} 维向量")
+                findings.append((True, said))
             if settings.rerank_model:
                 await self.embeddings.rerank("hello", ["hello", "goodbye"])
         except Exception as error:
-            findings.append((False, f"recall goes by keywords alone. {error}"))
+            en, zh = phrase_of(error)
+            said = Phrase(f"recall goes by keywords alone. {en}", f"目前只按关键词检索。{zh}")
+            findings.append((False, said))
         return findings + [(False, problem) for problem in status.problems]

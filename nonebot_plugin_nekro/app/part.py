@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Finding = tuple[bool, Phrase | str]
 """For the dashboard and `nekro doctor`: whether it is sound, and what was found or how to mend it.
 
-Plain text is for what reads the same in both languages.
+Plain text is a service's own message, which the console looks up in its translations.
 """
 
 

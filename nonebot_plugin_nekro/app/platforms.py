@@ -9,6 +9,7 @@ from .. import platforms
 from ..chat.links import ROUTE, Links
 from ..chat.platform import Platform
 from ..jobs import Jobs
+from ..text import Phrase
 from .part import Finding, Part
 
 if TYPE_CHECKING:
@@ -60,13 +61,18 @@ class PlatformsPart(Part):
         findings: list[Finding] = []
         for platform in self.app.platforms.values():
             problems = platform.problems()
-            findings += [(False, problem.en) for problem in problems]
+            findings += [(False, problem) for problem in problems]
             for state in platform.accounts():
-                account = f"{platform.title} account {state.account}"
+                en, zh = (
+                    f"{platform.title} {word} {state.account}" for word in ("account", "账号")
+                )
                 if state.connected and state.online is not False:
-                    findings.append((True, f"{account} is connected"))
+                    findings.append((True, Phrase(f"{en} is connected", f"{zh} 已连接")))
                 elif not problems:
-                    findings.append((False, f"{account} is offline. Check its client."))
+                    said = Phrase(
+                        f"{en} is offline. Check its client.", f"{zh} 已离线，请检查其客户端。"
+                    )
+                    findings.append((False, said))
         return findings
 
     async def _download(self, token: str) -> Response:

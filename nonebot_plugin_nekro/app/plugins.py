@@ -14,6 +14,7 @@ from ..plugins.library import Library
 from ..plugins.manager import Manager
 from ..plugins.screening import Screening
 from ..plugins.tasks import Tasks
+from ..text import Phrase
 from .part import Finding, Part
 from .plugin_routes import PluginRoutes
 
@@ -68,9 +69,12 @@ class PluginsPart(Part):
     async def examine(self) -> list[Finding]:
         await self.app.registry.ready(GLOBAL)
         listing = self.manager.listing()
-        faults = [(False, f"{i.key or i.origin}: {p}") for i in listing for p in i.problems]
-        on = sum(info.enabled for info in listing)
-        return faults or [(True, f"{len(listing)} loaded, {on} of them on")]
+        if faults := [f"{i.key or i.origin}: {p}" for i in listing for p in i.problems]:
+            return [(False, fault) for fault in faults]
+        count, on = len(listing), sum(info.enabled for info in listing)
+        return [
+            (True, Phrase(f"{count} loaded, {on} of them on", f"已加载 {count} 个，启用 {on} 个"))
+        ]
 
     def _welcome(self) -> None:
         aliases.install()

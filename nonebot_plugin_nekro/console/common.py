@@ -1,14 +1,15 @@
-"""Parameters and services that the pages about activity share."""
+"""Parameters and services that pages share."""
 
 from collections.abc import Callable, Iterable
 from typing import Annotated, TypeVar
 
-from fastapi import Request
+from fastapi import Depends, Request
 from pydantic import Field
 
 from ..chat.chats import Chat
 from ..errors import MethodError
 from ..storage.models.chats import KEY_LENGTH, ChatRow
+from ..workspaces import Workspace
 from .web import Agent, missing
 
 PAGE = 50
@@ -19,6 +20,14 @@ Key = Annotated[str, Field(max_length=KEY_LENGTH, pattern=r"^[^\x00]*$")]
 Number = Annotated[int, Field(ge=0, le=NEWEST)]
 
 Service = TypeVar("Service")
+
+
+async def _workspace(agent: Agent, name: str) -> Workspace:
+    """`name` is a workspace's name, or the key of the chat whose own it is."""
+    return await agent.workspaces.find(name)
+
+
+Space = Annotated[Workspace, Depends(_workspace)]
 
 
 def service(request: Request, kind: Callable[[Agent], Service]) -> Service:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
@@ -10,7 +11,12 @@ from ..chat.outcomes import Outcome
 from ..config import GLOBAL
 from ..errors import ModelError
 from ..text import Language, Phrase
+from .checkup import examine_sandbox
+from .translations import phrase_of
 from .web import Agent
+
+if TYPE_CHECKING:
+    from ..app.part import Finding
 
 FRESH_SECONDS = 60
 PATIENCE_SECONDS = 20
@@ -23,6 +29,9 @@ TOPICS = {
     "mcp": Phrase("MCP", "MCP"),
     "memory": Phrase("Memory", "记忆"),
     "plugins": Phrase("Plugins", "插件"),
+    "workspaces": Phrase("Workspaces", "工作区"),
+    "claude": Phrase("Claude Code", "Claude Code"),
+    "disk": Phrase("Disk", "磁盘"),
 }
 
 
@@ -37,57 +46,55 @@ class Health:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._lock = asyncio.Lock()
-        self._found: list[tuple[str, bool, str]] = []
+        self._found: list[tuple[str, Finding]] = []
         self._fresh_until = 0.0
 
     async def checks(self, language: Language, *, fresh: bool = False) -> list[Check]:
         """The faults first."""
         agent = self._agent
-        found = [("model", *self._models(language)), ("sandbox", *await self._sandbox(language))]
-        if agent.writer.failure:
-            found.append(("database", False, repr(agent.writer.failure)))
-        found += await self._parts(fresh)
-        return [
+        found = [("model", self._models())]
+        if failure := agent.writer.failure:
+            said = Phrase(f"It takes no writes: {failure!r}", f"无法写入：{failure!r}")
+            found.append(("database", (False, said)))
+        checks = [
             Check(
                 topic=topic,
                 title=TOPICS.get(topic, Phrase(topic.title(), topic)).say(language),
                 ok=ok,
-                text=agent.config.redact(text.say(language) if isinstance(text, Phrase) else text),
+                text=agent.config.redact(phrase_of(text).say(language)),
             )
-            for topic, ok, text in sorted(found, key=lambda each: each[1])
+            for topic, (ok, text) in [*found, *await self._examined(fresh)]
         ]
+        return sorted(checks, key=lambda check: check.ok)
 
-    def _models(self, language: Language) -> tuple[bool, str]:
+    def _models(self) -> "Finding":
         try:
             endpoints = self._agent.models.endpoints(GLOBAL)
         except ModelError as error:
             return False, str(error)
         if alert := self._agent.alerts.active.get(Outcome.MODEL_FAILED):
-            return False, alert.say(language)
+            return False, alert
         return True, " → ".join(endpoint.model for endpoint in endpoints.values())
 
-    async def _sandbox(self, language: Language) -> tuple[bool, str]:
-        status = await self._agent.sandbox.status()
-        name = status.backend
-        if name is None:
-            return False, " ".join(status.problems) or Outcome.SANDBOX_FAILED.phrase.say(language)
-        return True, Phrase(f"{name} passed its self-test", f"{name} 已通过自检").say(language)
-
-    async def _parts(self, fresh: bool) -> list[tuple[str, bool, str]]:
+    async def _examined(self, fresh: bool) -> list[tuple[str, "Finding"]]:
         # Some of these ask a remote service, so opening the dashboard again does not repeat them.
         async with self._lock:
             if fresh or time.monotonic() > self._fresh_until:
-                each = (_examine(part.topic, part.examine()) for part in self._agent.parts)
-                self._found = [found for part in await asyncio.gather(*each) for found in part]
+                topics = await asyncio.gather(
+                    _examine("sandbox", examine_sandbox(self._agent)),
+                    *(_examine(part.topic, part.examine()) for part in self._agent.parts),
+                )
+                self._found = [found for topic in topics for found in topic]
                 self._fresh_until = time.monotonic() + FRESH_SECONDS
         return self._found
 
 
 async def _examine(
-    topic: str, examining: Awaitable[list[tuple[bool, str]]]
-) -> list[tuple[str, bool, str]]:
+    topic: str, examining: Awaitable[list["Finding"]]
+) -> list[tuple[str, "Finding"]]:
     try:
         async with asyncio.timeout(PATIENCE_SECONDS):
-            return [(topic, ok, text) for ok, text in await examining]
+            return [(topic, finding) for finding in await examining]
     except Exception as error:
-        return [(topic, False, f"The check did not finish: {error!r}")]
+        said = Phrase(f"The check did not finish: {error!r}", f"检查未能完成：{error!r}")
+        return [(topic, (False, said))]

@@ -1,6 +1,7 @@
 """Turns a template into a page. Templates hold both languages: `t("Save", "保存")`."""
 
 import json
+import re
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from ..text import Phrase, storable
+from .translations import phrase_of
 from .web import base_of, language_of, path_of
 
 
@@ -38,9 +40,14 @@ def _when(context: Context, seconds: float | None, shape: str = "%Y-%m-%d %H:%M"
     return datetime.fromtimestamp(seconds, context["zone"]).strftime(shape) if seconds else "–"
 
 
+@pass_context
+def _translated(context: Context, message: str) -> str:
+    return phrase_of(message).say(context["language"])
+
+
 def _ticks(text: str) -> Markup:
-    """Show `this` as code."""
-    pieces = enumerate(text.split("`"))
+    """Show `this`, and the names of settings, as code."""
+    pieces = enumerate(re.sub(r"`([^`]*)`|(NEKRO_[A-Z_]+(?:=\w+)?)", r"`\1\2`", text).split("`"))
     return Markup().join(Markup("<code>%s</code>") % p if n % 2 else escape(p) for n, p in pieces)
 
 
@@ -54,6 +61,7 @@ _templates = Environment(
 )
 _templates.filters |= {
     "when": _when,
+    "translated": _translated,
     "ticks": _ticks,
     "number": "{:,}".format,
     "segment": lambda value: quote(str(value), safe="", errors="replace"),

@@ -1,16 +1,12 @@
-"""Choosing the chat whose memories, documents or stickers a page shows."""
+"""Choosing the platform or chat that a page is about."""
 
 from collections.abc import Iterable
-from typing import Annotated
-
-from fastapi import Query
 
 from ..storage.models.chats import KEY_LENGTH, ChatRow
-from .web import missing
+from ..text import storable
+from .web import Agent, Problem, missing
 
 MAX_CHOICES = 300
-
-Key = Annotated[str, Query(max_length=KEY_LENGTH, pattern=r"^[^\x00]*$")]
 
 
 async def choices(also: Iterable[str] = ()) -> list[tuple[str, str]]:
@@ -24,3 +20,16 @@ async def known(chat_key: str) -> str:
     if not await ChatRow.exists(key=chat_key):
         raise missing()
     return chat_key
+
+
+async def scopes_of(agent: Agent) -> list[str]:
+    """Suggestions for a box that takes a platform or any chat's key."""
+    return [*agent.platforms, *(key for key, _ in await choices())]
+
+
+def check_scope(agent: Agent, scope: str) -> None:
+    known = scope.partition("-")[0] in agent.platforms and storable(scope)[:KEY_LENGTH] == scope
+    if scope and not known:
+        raise Problem(
+            "That is neither a platform nor a chat key.", "这不是平台名或会话键。", field="scope"
+        )

@@ -11,6 +11,7 @@ from fastapi.responses import Response
 
 from ..errors import NekroError
 from ..text import Language, Phrase
+from .translations import phrase_of
 
 if TYPE_CHECKING:
     from ..app import App as Agent
@@ -60,8 +61,8 @@ class Problem(HTTPException):
 
 def explained(error: Exception, *, field: str = "", status: int = 422) -> Problem:
     """A service's refusal, in both languages if it has them."""
-    phrase = getattr(error, "phrase", None) or Phrase(str(error), f"操作失败：{error}")
-    return Problem(*phrase, field=field, status=status)
+    en, zh = phrase_of(error)
+    return Problem(en, f"操作失败：{zh}" if zh == en else zh, field=field, status=status)
 
 
 @contextmanager

@@ -40,13 +40,13 @@ async def test_the_doctor_starts_it_in_the_jail_and_checks_the_folder(start_with
     agent, _ = await start_with()
     [(ok, finding)] = await agent.app.claude.examine()
     assert ok
-    assert "(Claude Code) runs in the jail" in finding
+    assert "(Claude Code) runs in the jail" in finding.en
     assert "claude_agent_sdk" not in sys.modules
 
     plant(agent.app.claude.kind.folder, {"settings.json": '{"env": {},}'})
     [(ok, finding)] = await agent.app.claude.examine()
     assert not ok
-    assert "settings.json is not valid JSON" in finding
+    assert "settings.json is not valid JSON" in finding.en
 
 
 async def test_it_is_for_admins_unless_the_operator_says_otherwise(start_with, anthropic):

@@ -186,3 +186,37 @@ async def test_a_failing_or_stopped_model_loses_nothing(agent, client):
     await client.delete(path)
     assert (await client.get("api/drafts")).json() == []
     assert not list(agent.app.data.root.glob("plugin-drafts/*"))
+
+
+async def test_code_that_a_page_would_show_reordered_cannot_be_accepted(agent, client):
+    review = await generate(agent, client, *[whole(DICE + "x = '\u202e'\n")] * 3)
+
+    assert review["draft"]["verdict"]["faults"][0].endswith("Write it as \\u202e.")
+    assert (await accept(client, review)).status_code == 400
+
+
+async def test_a_trial_has_no_network(agent):
+    fetch = f"""import http.client, os
+    proxy = http.client.HTTPConnection(os.environ["HTTP_PROXY"].removeprefix("http://"))
+    proxy.request("GET", {agent.model.base_url!r})
+    return proxy.getresponse().read()"""
+
+    [note] = (await check(agent.app, DICE.replace("return 4", fetch), "")).notes
+
+    assert "Web access is turned off" in note
+
+
+async def test_neither_undo_nor_a_new_draft_loses_an_edit_made_on_disk(agent, client):
+    review = await generate(agent, client, whole(DICE))
+    await accept(client, review)
+    library, address = agent.app.plugins.library, f"api/drafts/{review['draft']['id']}"
+    (file := library.folder / "local_dice.py").write_text(DICE + "# Mine.\n")
+
+    await client.post(f"{address}/undo")
+
+    review = (await client.get(address)).json()
+    assert review["draft"]["code"].endswith("# Mine.\n")
+    file.write_text("def (")
+    await library.rescan()
+    assert "Another plugin is named dice" in (await accept(client, review)).text
+    assert file.read_text() == "def ("

@@ -2,6 +2,7 @@ import hashlib
 import json
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -173,3 +174,46 @@ async def test_a_bad_index_is_refused_with_its_cause(agent, client, shop):
     publish(shop, id="example.menu", path="dice.py", sha256=digest)
     await add(client, shop)
     assert "local.dice, not example.menu" in (await install(client, "example.menu")).text
+
+
+async def test_another_path_at_the_same_commit_is_other_content(client, shop):
+    (shop / "other.py").write_text(DICE.replace("0.1.0", "0.2.0"))
+    place = {"git": shop.as_uri(), "revision": commit(shop)}
+    publish(shop, path="dice.py", **place)
+    await add(client, shop)
+    await install(client, "local.dice")
+    _, seen = await offer(client, "local.dice")
+
+    publish(shop, path="other.py", **place)
+
+    assert await state(client, "local.dice") == "update"
+    assert (await install(client, "local.dice", pin=seen["pin"])).status_code == 409
+
+
+async def test_an_edit_that_broke_a_plugin_or_is_not_code_is_kept_too(start, shop):
+    app = (await start()).app
+    client, folder = await admin(app), app.plugins.library.folder
+    await add(client, shop)
+    for name in ("local.dice", "example.menu"):
+        await install(client, name)
+    (folder / "local_dice.py").write_text("def (")
+    (folder / "example_menu" / "prices.txt").write_text("Mine.")
+
+    client = await admin((await start()).app)
+
+    for name in ("local.dice", "example.menu"):
+        assert (await install(client, name)).status_code == 409
+
+
+async def test_a_zip_writes_nothing_outside_its_folder(agent, client, shop, tmp_path):
+    with zipfile.ZipFile(shop / "dice.zip", "w") as archive:
+        archive.writestr("__init__.py", DICE)
+        for name in ("../../../escaped", f"{tmp_path}/escaped"):
+            archive.writestr(name, "x")
+    digest = hashlib.sha256((shop / "dice.zip").read_bytes()).hexdigest()
+    publish(shop, path="dice.zip", sha256=digest)
+    await add(client, shop)
+
+    assert (await install(client, "local.dice")).status_code == 204
+    home = agent.app.plugins.library.folder / "local_dice"
+    assert [file.is_relative_to(home) for file in tmp_path.rglob("escaped")] == [True, True]

@@ -5,6 +5,8 @@ import io
 import time
 import zipfile
 
+from nonebot_plugin_nekro.chat.events import Role, Sender
+from nonebot_plugin_nekro.tasks.kinds import Starter
 from nonebot_plugin_nekro.tasks.timers import Timer
 from tests.support.scenes import until
 
@@ -86,3 +88,49 @@ async def test_a_timer_is_listed_and_cancelled(agent, client, group):
     await client.delete(f"api/timers/{timer.id}", params={"chat": group.key})
 
     assert (await client.get("api/timers")).json() == []
+
+
+async def test_a_host_gets_a_secret_only_from_whoever_knows_it(agent, client):
+    await agent.app.stored.set("workspace_secrets", {"COMMON": "planted-0123456789"})
+    await client.post("api/workspaces", json=TEAM)
+    space = await agent.app.workspaces.find("team")
+
+    async def bind(**changes):
+        new = {"host": "https://api.test/", "secret": "OWN", "value": "own-0123456789"} | changes
+        return await client.put("api/workspace/hosts", params=TEAM, json=new)
+
+    assert (await bind(secret="COMMON")).json()["field"] == "value"
+    assert (await bind(host="api.test:8")).json()["field"] == "host"
+    assert (space.hosts, space.secrets) == ({}, {})
+
+    await bind(header="X-Key:")
+    await bind(host="b.test", secret="COMMON", value="planted-0123456789")
+    assert space.hosts["api.test"] == {"secret": "OWN", "header": "X-Key", "everyone": False}
+    page = (await client.get("workspaces/view", params=TEAM)).text
+    assert "X-Key: OWN" in page
+    assert "0123456789" not in page
+
+    await client.put("api/workspace/values/secrets", params=TEAM, json={"key": "OWN"})
+    await client.delete("api/workspace/hosts", params=TEAM | {"host": "b.test"})
+    assert space.hosts == {}
+
+
+async def test_a_saved_flow_is_shown_run_with_its_authors_role_and_forgotten(agent, client, group):
+    await group.say("hello")
+    app, alice = agent.app, Sender("1", "Alice")
+    chat, where = await app.chats.open(group.key), {"name": group.key, "flow": "daily"}
+    await app.tasks.saved.save(Starter(chat, alice), "daily", MARKUP, {"one": {"script": "pass"}})
+    await app.tasks.saved.schedule(chat, "daily", alice, "0 9 * * *")
+
+    page = (await client.get("workspaces/view", params=where)).text
+    astray = await client.post("api/workspace/flows/run", params=where, json={"chat": "local-x"})
+    run = await client.post("api/workspace/flows/run", params=where, json={"chat": group.key})
+    await client.delete("api/workspace/flows", params=where)
+
+    assert "0 9 * * *" in page
+    assert MARKUP not in page
+    assert astray.json()["field"] == "chat"
+    row = (await app.tasks.flows.get(run.json()["id"])).row
+    assert (row.owner_id, row.owner_role) == ("1", Role.MEMBER)
+    assert (await client.get("api/workspace/flows", params=where)).json() == []
+    assert not app.timers.service.pending()

@@ -8,6 +8,7 @@ import nonebot
 
 from ...app.part import Finding, in_english
 from ...config import GLOBAL, read_environment
+from ...console.checkup import examine_sandbox
 from ...errors import ModelError, StartError
 from ..client import execute, load_app, throwaway_app
 from ..exposure import exposure
@@ -44,7 +45,7 @@ def command() -> None:
 @job
 async def examine(app: "App", terminal: Terminal, database: bool) -> int:
     checks = {"database": partial(_database, app)} if database else {}
-    checks |= {"model": partial(_models, app), "sandbox": partial(_sandbox, app)}
+    checks |= {"model": partial(_models, app), "sandbox": partial(examine_sandbox, app)}
     checks |= {part.topic: partial(part.examine) for part in app.parts}
     sound = True
     for topic, check in checks.items():
@@ -79,13 +80,6 @@ async def _model(app: "App", name: str) -> Finding:
     except ModelError as error:
         return False, str(error)
     return True, f"{name} ({answer.model}) answered in {answer.seconds:.1f} s"
-
-
-async def _sandbox(app: "App") -> list[Finding]:
-    status = await app.sandbox.status()
-    if status.backend is None:
-        return [(False, problem) for problem in status.problems]
-    return [(True, f"{status.backend} passed its self-test"), *((True, p) for p in status.problems)]
 
 
 def _show(topic: str, findings: list[tuple[bool, str]]) -> bool:

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 MAX_FINDINGS = 30
 _OURS = [PACKAGE.partition(".")[0], aliases.ROOT]
 _OTHER_CODING = re.compile(r"(?i)(.*\n)?[ \t\f]*#.*?coding[:=][ \t]*+(?!utf-?8\b)")
+# These reorder or break lines on the page, but not for Python.
+_DISGUISE = re.compile("[\u2028-\u202e\u2066-\u2069]")
 _ENDING = "\nreport(try_out(CODE, SURFACE, PACKAGES))\n"
 
 
@@ -35,14 +37,26 @@ async def identify(app: "App", code: str, key: str) -> declaration.Declaration:
     """Raises unless it is the plugin `key` or, with no key, one that would replace no other."""
     if _OTHER_CODING.match(code):  # Python would run other text than the admin reads.
         raise PluginError("The file is UTF-8. Remove the comment that names another coding.")
+    if mark := _DISGUISE.search(code):
+        line, escape = code.count("\n", 0, mark.start()) + 1, ascii(mark[0]).strip("'")
+        raise PluginError(
+            f"line {line}: an invisible character changes how the code is shown. "
+            f"Write it as {escape}."
+        )
     found = declaration.declared(await asyncio.to_thread(declaration.parse, code))
     if found is None:
         raise PluginError("It has no module-level `plugin = NekroPlugin(...)`.")
     if key and found.key != key:
         raise PluginError(f"Keep its author and module_name: it is {key}, not {found.key}.")
-    if not key and any(p.answers_to(found.module_name) for p in app.registry.plugins.values()):
+    loaded = any(p.answers_to(found.module_name) for p in app.registry.plugins.values())
+    broken = app.plugins.library.folder / file_name(found.key) in app.plugins.library.failures
+    if not key and (loaded or broken):
         raise PluginError(f"Another plugin is named {found.module_name}. Change the module_name.")
     return found
+
+
+def file_name(key: str) -> str:
+    return "".join(c if c.isalnum() else "_" for c in key) + ".py"
 
 
 async def check(app: "App", code: str, key: str) -> Verdict:
@@ -123,8 +137,10 @@ async def _try(app: "App", code: str, packages: list[str]) -> Verdict:
     mounts = Mounts(folder / "shared", folder / "uploads")
     variables = {"CODE": code, "SURFACE": surface(), "PACKAGES": packages}
     script = await asyncio.to_thread(_script)
+    # Nobody has read it yet, and its calls are made with made-up arguments.
+    offline = app.config.settings.model_copy(update={"sandbox_network": "off"})
     try:
-        run = Run(key, script, mounts, ["report"], report, variables, app.config.settings)
+        run = Run(key, script, mounts, ["report"], report, variables, offline)
         result = await app.sandbox.run(run)
     finally:
         await app.sandbox.forget(key)

@@ -76,9 +76,7 @@ class Generator:
         request = storable(request)
         async with self._changing(draft):
             self.drafts[draft.id] = draft
-            # The plugin may have been updated since this draft's last change went live.
-            if draft.steps and draft.steps[-1].kind == "accepted":
-                draft.code = await self.installed(draft.key) or draft.code
+            await self._catch_up(draft)
             if request:
                 draft.note(Step(kind="asked", text=request))
         self.busy.add(draft.id)
@@ -121,6 +119,7 @@ class Generator:
         async with self._changing(draft):
             if draft.previous is None:
                 raise Problem("There is nothing to undo.", "没有可撤销的更改。", status=409)
+            await self._catch_up(draft)
             if draft.previous:
                 await self._install(draft.previous, draft.key)
             else:
@@ -135,6 +134,11 @@ class Generator:
         self._require_idle(draft)
         self.drafts.pop(draft.id, None)
         await asyncio.to_thread((self._folder / f"{draft.id}.json").unlink, missing_ok=True)
+
+    async def _catch_up(self, draft: Draft) -> None:
+        """The plugin may have been edited or updated since this draft's last change went live."""
+        if draft.steps and draft.steps[-1].kind == "accepted":
+            draft.code = await self.installed(draft.key) or draft.code
 
     def _require_idle(self, draft: Draft) -> None:
         if draft.id in self.busy:
@@ -180,7 +184,7 @@ class Generator:
     def _stage(self, stage: Path, code: str, key: str) -> Path:
         """A package keeps its other files."""
         stage.mkdir(parents=True)
-        source = file = stage / f"{''.join(c if c.isalnum() else '_' for c in key)}.py"
+        source = file = stage / checking.file_name(key)
         if (live := self._file_of(key)) and live.parent != self._library.folder:
             inner = live.relative_to(self._library.folder)
             source, file = stage / inner.parts[0], stage / inner

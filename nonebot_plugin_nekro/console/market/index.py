@@ -6,7 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 
-from ...errors import NekroError
+from ...config.reasons import Invalid, reason_of
+from ...errors import Refused
 
 FILE = "index.json"
 MAX_BYTES = 4 * 2**20
@@ -19,7 +20,10 @@ def is_web(address: str) -> bool:
 def _inside(path: str) -> str:
     # Windows drops trailing dots and spaces, and reads a colon or a backslash as part of a path.
     if any(not part.strip(". ") for part in path.split("/")) or set(path) & set("\\:\0"):
-        raise ValueError("it must be a relative path that stays inside its folder")
+        raise Invalid(
+            "it must be a relative path that stays inside its folder",
+            "必须是不超出所在目录的相对路径",
+        )
     return path
 
 
@@ -31,7 +35,7 @@ Label = Annotated[str, Field(max_length=200)]
 
 class Entry(BaseModel):
     kind: Literal["plugin", "persona"]
-    id: Annotated[Label, Field(min_length=1)]
+    id: Annotated[Label, Field(min_length=1, pattern=r"^[^\x00]*$")]
     """A plugin's key, or a persona's name."""
     name: Label = ""
     description: Annotated[str, Field(max_length=1000)] = ""
@@ -51,14 +55,18 @@ class Entry(BaseModel):
         given = " ".join(name for name in fields if getattr(self, name))
         ways = ["path sha256", "url sha256", "path git revision"]
         if given not in ways + ["path files", "git revision"] * (self.kind == "plugin"):
-            raise ValueError("it needs a file and sha256, a folder and files, or git and revision")
+            raise Invalid(
+                "it needs a file and sha256, a folder and files, or git and revision",
+                "需要文件加 sha256、目录加 files，或 git 加 revision",
+            )
         return self
 
     @property
     def pin(self) -> str:
         """Names the exact content."""
-        listing = json.dumps(self.files, sort_keys=True).encode()
-        return self.sha256 or self.revision or digest(listing)
+        if self.revision:
+            return f"{self.revision}:{self.path}" if self.path else self.revision
+        return self.sha256 or digest(json.dumps(self.files, sort_keys=True).encode())
 
 
 class Index(BaseModel):
@@ -71,7 +79,7 @@ class Index(BaseModel):
         seen = set()
         for entry in self.entries:
             if (entry.kind, entry.id) in seen:
-                raise ValueError(f"{entry.id} is listed twice")
+                raise Invalid(f"{entry.id} is listed twice", f"{entry.id} 出现了两次")
             seen.add((entry.kind, entry.id))
         return self
 
@@ -81,8 +89,10 @@ def parse(data: bytes) -> Index:
         return Index.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
         first = error.errors()[0]
-        place, reason = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
-        raise NekroError(f"It is not a market index: {place or FILE}: {reason}.") from None
+        place, (en, zh) = ".".join(map(str, first["loc"])) or FILE, reason_of(first)
+        raise Refused(
+            f"It is not a market index: {place}: {en}.", f"这不是市场索引：{place}：{zh}。"
+        ) from None
 
 
 def digest(data: bytes) -> str:

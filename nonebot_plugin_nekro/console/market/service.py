@@ -12,9 +12,11 @@ from ...agent.cards import read_persona
 from ...config.masks import masked
 from ...errors import NekroError
 from ...plugins import fetching
-from ..web import Problem, missing
+from ...text import Language
+from ..translations import phrase_of
+from ..web import Problem, explained, missing
 from .index import Entry, digest, is_web
-from .sources import Source
+from .sources import Source, stem_of
 
 if TYPE_CHECKING:
     from ...app import App
@@ -57,8 +59,8 @@ class Market:
         self._file = app.data.root / "market.json"
         self._changing = asyncio.Lock()
 
-    async def shelves(self) -> list[Shelf]:
-        return await asyncio.to_thread(lambda: [self._shelf(each) for each in self._sources()])
+    async def shelves(self, language: Language) -> list[Shelf]:
+        return await asyncio.to_thread(lambda: [self._shelf(s, language) for s in self._sources()])
 
     async def add(self, address: str) -> None:
         async with self._changing:
@@ -126,10 +128,11 @@ class Market:
         try:
             await source.refresh()
         except (NekroError, OSError, ValueError) as error:
-            raise Problem(str(error), f"无法读取索引：{error}", field="address") from None
+            raise explained(error, field="address") from None
 
     def _source(self, address: str) -> Source:
-        return Source(address, self._app.data.cache / "market")
+        app = self._app
+        return Source(address, app.data.cache / "market", app.config.settings.sandbox_proxy)
 
     def _sources(self) -> list[Source]:
         return [self._source(each) for each in self._app.config.settings.market_indexes]
@@ -140,12 +143,12 @@ class Market:
                 return source
         raise missing()
 
-    def _shelf(self, source: Source) -> Shelf:
+    def _shelf(self, source: Source, language: Language = "en") -> Shelf:
         shelf, receipts = Shelf(id=source.id, address=masked(source.address)), self._receipts()
         try:
             found = source.read()
         except (NekroError, OSError) as error:
-            return shelf.model_copy(update={"problem": str(error)})
+            return shelf.model_copy(update={"problem": phrase_of(error).say(language)})
         shelf.fetched, shelf.name = found is not None, found.name if found else ""
         for entry in found.entries if found else ():
             state = self._state(source, entry, receipts.get(f"{entry.kind}:{entry.id}"))
@@ -162,16 +165,19 @@ class Market:
         return "update" if receipt.source == source.id else "taken"
 
     def _content(self, entry: Entry) -> str:
-        """A digest of the persona's text or the plugin's code, or nothing if it is not here."""
+        """A digest of the persona's text or the plugin's files, or nothing if it is not here."""
         if entry.kind == "persona":
             text = self._app.personas.stored.get(entry.id)
             return digest(text.encode()) if text else ""
-        if not (plugin := self._app.registry.plugins.get(entry.id)):
-            return ""
-        origin, files = self._app.plugins.library.origin_of(plugin), []
-        if isinstance(origin, Path):
-            files = [origin] if origin.is_file() else sorted(origin.rglob("*.py"))
-        return digest(b"\0".join(file.read_bytes() for file in files if file.is_file()))
+        library = self._app.plugins.library
+        if plugin := self._app.registry.plugins.get(entry.id):
+            origin = library.origin_of(plugin)
+        else:
+            # An edit may have broken it, and installing would then overwrite that edit.
+            origin = next((p for p in [*library.failures] if _is_named(p, entry)), None)
+            if origin is None:
+                return ""
+        return digest(b"\0".join(map(Path.read_bytes, _files(origin))))
 
     def _receipts(self) -> dict[str, Receipt]:
         """Without them nothing is lost: each update merely asks before it replaces."""
@@ -186,3 +192,14 @@ class Market:
         partial = self._file.with_suffix(".partial")
         partial.write_bytes(_RECEIPTS.dump_json(receipts))
         partial.replace(self._file)
+
+
+def _is_named(origin: object, entry: Entry) -> bool:
+    return isinstance(origin, Path) and origin.stem == stem_of(entry) and origin.exists()
+
+
+def _files(origin: object) -> list[Path]:
+    if not isinstance(origin, Path):
+        return []
+    found = [origin, *sorted(origin.rglob("*"))]
+    return [file for file in found if file.is_file() and "__pycache__" not in file.parts]

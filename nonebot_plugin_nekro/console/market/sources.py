@@ -4,11 +4,14 @@ import asyncio
 import re
 import secrets
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
+from pydantic import SecretStr
+
 from ... import net
-from ...errors import NekroError, TooLarge
+from ...errors import Refused, TooLarge
 from ...plugins import fetching
 from ..web import Problem
 from . import index
@@ -20,11 +23,12 @@ MAX_ENTRY_BYTES = 50 * 2**20
 class Source:
     """A remote index is copied when the admin asks, so that browsing tells nobody anything."""
 
-    def __init__(self, address: str, cache: Path) -> None:
+    def __init__(self, address: str, cache: Path, proxy: SecretStr | None) -> None:
         self.address = address
         self.id = index.digest(address.encode(errors="replace"))[:16]
         self._remote = fetching.is_remote(address)
         self._web = index.is_web(address) and address.partition("?")[0].endswith(".json")
+        self._download = partial(net.download, proxy=proxy)
         self._copy = cache / self.id
         place = self._copy if self._remote else Path(address)
         self._file = place if place.suffix == ".json" else place / index.FILE
@@ -44,7 +48,7 @@ class Source:
         try:
             await asyncio.to_thread(fresh.mkdir, parents=True)
             if self._web:
-                data = await net.download(self.address, index.MAX_BYTES, trusted=True)
+                data = await self._download(self.address, index.MAX_BYTES, trusted=True)
                 await asyncio.to_thread((fresh / index.FILE).write_bytes, data)
             else:
                 await asyncio.to_thread(fetching.clone, self.address, fresh)
@@ -58,7 +62,7 @@ class Source:
 
     async def fetch(self, entry: Entry, stage: Path) -> Path:
         """Put the entry's verified file or folder into `stage`."""
-        target = stage / (re.sub(r"\W", "_", entry.id).strip("_")[:60] or "entry")
+        target = stage / stem_of(entry)
         if entry.git:
             return await self._check_out(entry, target)
         if entry.files:
@@ -70,7 +74,7 @@ class Source:
             return target
         if url := entry.url:
             name = unquote(urlsplit(url).path)
-            data = await net.download(url, MAX_ENTRY_BYTES, trusted=self._is_home(url))
+            data = await self._download(url, MAX_ENTRY_BYTES, trusted=self._is_home(url))
         else:
             name = entry.path or ""
             data = await self._get(name, MAX_ENTRY_BYTES)
@@ -86,14 +90,17 @@ class Source:
 
     async def _get(self, path: str, limit: int) -> bytes:
         if self._web:
-            return await net.download(urljoin(self.address, quote(path)), limit, trusted=True)
+            return await self._download(urljoin(self.address, quote(path)), limit, trusted=True)
         return await asyncio.to_thread(_read, self._file.parent / path, limit)
 
     async def _check_out(self, entry: Entry, target: Path) -> Path:
         url = entry.git or ""
         if url.startswith("file://"):
             if self._remote and not self.address.startswith("file://"):
-                raise NekroError("An index from elsewhere cannot name a repository on this disk.")
+                raise Refused(
+                    "An index from elsewhere cannot name a repository on this disk.",
+                    "来自别处的索引不能指向本机磁盘上的仓库。",
+                )
         elif not self._is_home(url):
             await net.public_addresses(urlsplit(url).hostname or "", 443)
         await asyncio.to_thread(fetching.clone, url, target, entry.revision or "")
@@ -104,9 +111,17 @@ class Source:
         return index.is_web(self.address) and urlsplit(url)[:2] == urlsplit(self.address)[:2]
 
 
+def stem_of(entry: Entry) -> str:
+    """The name of its file or folder, once installed."""
+    return re.sub(r"\W", "_", entry.id).strip("_")[:60] or "entry"
+
+
 def _read(file: Path, limit: int) -> bytes:
     if not file.is_file():
-        raise NekroError(f"There is no {file.name} there. `nekro market FOLDER` builds an index.")
+        raise Refused(
+            f"There is no {file.name} there. `nekro market FOLDER` builds an index.",
+            f"那里没有 {file.name}。可用 `nekro market 文件夹` 生成索引。",
+        )
     if file.stat().st_size > limit:
         raise TooLarge(file.name, limit)
     return file.read_bytes()

@@ -5,6 +5,7 @@ from fastapi.responses import Response
 from pydantic import BaseModel
 
 from ...text import Phrase, storable
+from ..common import chat_names
 from ..rendering import page
 from ..web import Agent, Link, Problem
 
@@ -47,4 +48,6 @@ async def decide_approval(
 
 @pages.get("/approvals")
 async def approvals_page(request: Request, agent: Agent) -> Response:
-    return page(request, "approvals", approvals=await list_approvals(agent))
+    approvals = await list_approvals(agent)
+    names = await chat_names(each.chat_key for each in approvals)
+    return page(request, "approvals", approvals=approvals, chat_names=names)

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import RedirectResponse, Response
 
 from ...text import Phrase
-from ..common import Key, service
+from ..common import Key, chat_names, service
 from ..health import Check, Health
 from ..rendering import page
 from ..statistics import MAX_DAYS, Report, Statistics
@@ -52,6 +52,7 @@ async def dashboard_page(
         series=[asdict(day) for day in report.days],
         days=days,
         chat=chat,
+        chat_names=await chat_names([chat]),
         model=model,
         retention=settings.turn_retention_days,
         **await _activity(request, agent, chat),

@@ -1,3 +1,4 @@
+import asyncio
 import json
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
@@ -18,9 +19,9 @@ from ...mcp.tools import Tool
 from ...storage.models.settings import SettingRow
 from ...text import Phrase, storable
 from ..rendering import page
+from ..scopes import check_scope, scopes_of
+from ..translations import phrase_of
 from ..web import Agent, Link, Problem, missing
-from .plugins import scopes_of
-from .settings import check_scope
 
 LINKS = [Link("agent", 56, "mcp", Phrase("MCP", "MCP"), "plug")]
 
@@ -61,8 +62,7 @@ async def add_servers(
     agent: Agent, text: Annotated[str, Body()], replace: Annotated[bool, Body()] = False
 ) -> None:
     """`text` is `mcpServers` JSON. With `replace`, it takes the place of the whole file."""
-    service = agent.mcp.service
-    if not replace and " is broken: " in service.source.problem:
+    if not (replace or await _is_readable(agent)):
         raise Problem(
             "The file is broken. Mend it, or replace it.",
             "现有配置文件有误，请先修正或整体替换。",
@@ -140,14 +140,21 @@ async def server_page(
     return page(request, "mcp_server", server=server, scope=scope, scopes=await scopes_of(agent))
 
 
+async def _is_readable(agent: Agent) -> bool:
+    """As the file is now, which may be newer than the service's last look at it."""
+    await agent.mcp.service.refresh()
+    source = agent.mcp.service.source
+    return not (source.problem and await asyncio.to_thread(source.path.exists))
+
+
 async def _edit(agent: Agent, change: Callable[[str], str]) -> None:
     service = agent.mcp.service
     async with agent.console.editing:
         try:
             await service.save(change(await service.text()))
-        except BrokenConfig as error:
-            text = storable(str(error))
-            raise Problem(f"Not saved: {text}", f"未保存：{text}", field="text") from None
+        except (BrokenConfig, OSError) as error:
+            en, zh = phrase_of(storable(str(error)))
+            raise Problem(f"Not saved: {en}", f"未保存：{zh}", field="text") from None
     service.begin()
 
 

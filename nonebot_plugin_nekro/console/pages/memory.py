@@ -18,8 +18,9 @@ from ...memory.service import Status
 from ...storage.models.chats import MessageRow
 from ...storage.models.memory import MemoryRow
 from ...text import Phrase, storable
+from ..common import Key, chat_names
 from ..rendering import page
-from ..scopes import Key, choices, known
+from ..scopes import choices, known
 from ..web import Agent, Link, Problem, missing
 
 LINKS = [Link("agent", 58, "memory", Phrase("Memory", "记忆"), "graph")]
@@ -182,7 +183,9 @@ async def upkeep_page(request: Request, agent: Agent, chat: Key = "") -> Respons
 
 @pages.get("/memory/{memory_id:int}")
 async def trace_page(request: Request, agent: Agent, memory_id: Id) -> Response:
-    return page(request, "memory_trace", traced=await trace_memory(agent, memory_id))
+    traced = await trace_memory(agent, memory_id)
+    names = await chat_names([traced.memory.chat])
+    return page(request, "memory_trace", traced=traced, chat_names=names)
 
 
 async def _frame(chat: str) -> dict[str, Any]:

@@ -161,5 +161,6 @@ async def people_page(
         found=await list_people(agent, chat, search, before),
         standings=[each for each in standings if not chat or each.scope == chat],
         chat=chat,
+        chat_names=await chat_names([chat]),
         search=search,
     )

@@ -1,7 +1,7 @@
 import asyncio
 import tempfile
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from urllib.parse import quote
 
 from fastapi import APIRouter, Body, Form, Query, Request, UploadFile
@@ -12,18 +12,18 @@ from ...config import GLOBAL
 from ...errors import PluginError
 from ...plugins.configs import ConfigError
 from ...plugins.plugin import NekroPlugin
-from ...storage.models.chats import KEY_LENGTH, ChatRow
+from ...storage.models.chats import KEY_LENGTH
 from ...storage.models.plugins import StoreRow
 from ...text import Phrase, storable
+from ..common import chat_names
 from ..forms import Edit, Input, changes_of, inputs_of, wrong
 from ..guard import COOKIE
 from ..rendering import page
-from ..web import Agent, Link, Problem, language_of, missing
-from .settings import check_scope
+from ..scopes import check_scope, scopes_of
+from ..web import Agent, Link, Problem, explained, language_of, missing
 
 LINKS = [Link("agent", 54, "plugins", Phrase("Plugins", "插件"), "blocks")]
 PAGE_ROWS = 20
-SUGGESTED_CHATS = 200
 
 api, pages = APIRouter(), APIRouter()
 
@@ -108,8 +108,7 @@ async def install_plugin(
         try:
             plugin = await agent.plugins.library.install(source, with_packages=with_packages)
         except PluginError as error:
-            field = "file" if file else "source"
-            raise Problem(str(error), f"安装失败：{error}", field=field) from None
+            raise explained(error, field="file" if file else "source") from None
     return {"key": plugin.key}
 
 
@@ -167,7 +166,14 @@ async def delete_plugin_data(agent: Agent, key: str, id: RowId) -> None:
 async def plugins_page(request: Request, agent: Agent, scope: str = GLOBAL) -> Response:
     plugins = await list_plugins(request, agent, scope)
     plugins.sort(key=lambda each: (not each.problems, each.origin == "built-in"))
-    return page(request, "plugins", plugins=plugins, scope=scope, scopes=await scopes_of(agent))
+    return page(
+        request,
+        "plugins",
+        plugins=plugins,
+        scope=scope,
+        scopes=await scopes_of(agent),
+        chat_names=await chat_names([scope]),
+    )
 
 
 @pages.get("/plugins/view")
@@ -191,17 +197,11 @@ async def plugin_page(
         plugin=next(p for p in await list_plugins(request, agent) if p.key == plugin.key),
         tab=tab,
         rows=rows,
+        chat_names=await chat_names(row.chat_key for row in rows),
         more=len(rows) == PAGE_ROWS,
         has_page=path is not None,
         address=address,
     )
-
-
-async def scopes_of(agent: Agent) -> list[Any]:
-    """Suggestions for a box that takes a platform or any chat's key."""
-    recent = ChatRow.all().order_by("-active_at").limit(SUGGESTED_CHATS)
-    chats = await recent.values_list("key", flat=True)
-    return [*agent.platforms, *chats]
 
 
 def _find(agent: Agent, key: str) -> NekroPlugin:

@@ -12,11 +12,12 @@ from ...config.keys import KEYS, address_of
 from ...config.masks import masked
 from ...config.settings import about, canonical, is_secret, parse, show
 from ...errors import SettingError
-from ...storage.models.chats import KEY_LENGTH
 from ...storage.models.settings import SettingRow
 from ...text import Phrase, storable
 from ..changes import RESET, change_settings
 from ..rendering import page
+from ..scopes import check_scope
+from ..translations import phrase_of
 from ..web import Agent, Link, Problem, explained, language_of
 
 LINKS = [Link("system", 90, "settings", Phrase("Settings", "设置"), "sliders")]
@@ -110,7 +111,7 @@ async def settings_page(request: Request, agent: Agent, scope: str = GLOBAL) -> 
     sections: dict[str, list[Setting]] = {}
     for setting in await list_settings(request, agent, scope):
         sections.setdefault(setting.section, []).append(setting)
-    problems = [explained(each).phrase.say(language_of(request)) for each in agent.config.problems]
+    problems = [phrase_of(each).say(language_of(request)) for each in agent.config.problems]
     return page(
         request,
         "settings",
@@ -140,14 +141,6 @@ def _shown(name: str, value: Any) -> str:
                 return text
         return json.dumps(masked(value), ensure_ascii=False)
     return text
-
-
-def check_scope(agent: Agent, scope: str) -> None:
-    known = scope.partition("-")[0] in agent.platforms and storable(scope)[:KEY_LENGTH] == scope
-    if scope and not known:
-        raise Problem(
-            "That is neither a platform nor a chat key.", "这不是平台名或会话键。", field="scope"
-        )
 
 
 def _choices(annotation: Any) -> list[str]:

@@ -4,13 +4,15 @@ from fastapi import APIRouter, Body, Request
 from fastapi.responses import Response
 from pydantic import BaseModel
 
+from ...errors import MethodError
 from ...tasks import flow as engine
 from ...tasks.authority import OPERATOR
 from ...tasks.flow import State
 from ...tasks.kinds import Starter
 from ...text import Phrase
+from ..common import chat_names
 from ..rendering import page
-from ..web import Agent, Link, blaming, missing
+from ..web import Agent, Link, blaming, explained, missing
 
 LINKS = [Link("watch", 45, "tasks", Phrase("Tasks and timers", "任务与定时器"), "flow")]
 SHOWN_TIMERS = 200
@@ -81,7 +83,7 @@ async def start_flow(
 @api.get("/flows/{flow_id}")
 async def get_flow(agent: Agent, flow_id: int) -> FlowDetails:
     flows = agent.tasks.flows
-    flow = await flows.get(flow_id)
+    flow = await _find(agent, flow_id)
     plain = Task.model_fields.keys() - {"progress", "log"}
     tasks = [
         Task(
@@ -97,7 +99,7 @@ async def get_flow(agent: Agent, flow_id: int) -> FlowDetails:
 @api.delete("/flows/{flow_id}", status_code=204)
 async def cancel_flow(agent: Agent, flow_id: int, task: str | None = None) -> None:
     """The whole flow, or one task and those after it."""
-    await agent.tasks.flows.cancel(await agent.tasks.flows.get(flow_id), task)
+    await agent.tasks.flows.cancel(await _find(agent, flow_id), task)
 
 
 @api.get("/timers")
@@ -124,12 +126,29 @@ async def cancel_timer(agent: Agent, timer_id: int, chat: str) -> None:
 @pages.get("/tasks")
 async def tasks_page(request: Request, agent: Agent, workspace: str = "") -> Response:
     flows, timers = await list_flows(agent, workspace), await list_timers(agent)
-    return page(request, "tasks", flows=flows, timers=timers[:SHOWN_TIMERS], workspace=workspace)
+    shown = timers[:SHOWN_TIMERS]
+    return page(
+        request,
+        "tasks",
+        flows=flows,
+        timers=shown,
+        timers_left_out=len(timers) - len(shown),
+        workspace=workspace,
+        chat_names=await chat_names([*(f.chat for f in flows), *(t.chat for t in shown)]),
+    )
 
 
 @pages.get("/tasks/{flow_id}")
 async def flow_page(request: Request, agent: Agent, flow_id: int) -> Response:
-    return page(request, "flow", flow=await get_flow(agent, flow_id))
+    flow = await get_flow(agent, flow_id)
+    return page(request, "flow", flow=flow, chat_names=await chat_names([flow.chat]))
+
+
+async def _find(agent: Agent, flow_id: int) -> engine.Flow:
+    try:
+        return await agent.tasks.flows.get(flow_id)
+    except MethodError as error:
+        raise explained(error, status=404) from None
 
 
 def _summary(agent: Agent, flow: engine.Flow) -> Flow:

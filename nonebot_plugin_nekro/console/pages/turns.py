@@ -120,7 +120,15 @@ async def turns_page(
     request: Request, agent: Agent, chat: Key = "", trouble: bool = False, before: Number = NEWEST
 ) -> Response:
     found = await list_turns(request, agent, chat, trouble, before)
-    return page(request, "turns", found=found, chat=chat, trouble=trouble, newest=before == NEWEST)
+    return page(
+        request,
+        "turns",
+        found=found,
+        chat=chat,
+        trouble=trouble,
+        newest=before == NEWEST,
+        chat_names=await chat_names([chat]),
+    )
 
 
 @pages.get("/turns/{turn_id}")

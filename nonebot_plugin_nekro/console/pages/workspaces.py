@@ -1,15 +1,18 @@
+from hmac import compare_digest
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Body, Depends, Form, Request, UploadFile
+from fastapi import APIRouter, Body, Form, Request, UploadFile
 from fastapi.responses import FileResponse, Response
 from pydantic import BaseModel
 
 from ...mcp.document import BrokenConfig
 from ...text import Phrase, storable
 from ...workspaces import Workspace
-from ...workspaces.workspace import QUOTAS
+from ...workspaces.workspace import QUOTAS, BoundSecret, with_host
+from ..common import Space, chat_names
 from ..rendering import page
 from ..web import Agent, Link, Problem, blaming, download
+from .saved_flows import list_saved_flows
 
 LINKS = [Link("agent", 62, "workspaces", Phrase("Workspaces", "工作区"), "folder")]
 SHOWN_FILES = 500
@@ -17,12 +20,6 @@ SHOWN_FILES = 500
 api, pages = APIRouter(), APIRouter()
 
 
-async def _find(agent: Agent, name: str) -> Workspace:
-    """`name` is a workspace's name, or the key of the chat whose own it is."""
-    return await agent.workspaces.find(name)
-
-
-Space = Annotated[Workspace, Depends(_find)]
 Text = Annotated[str, Body(embed=True)]
 
 
@@ -33,11 +30,29 @@ class Summary(BaseModel):
     chats: list[str]
 
 
+class Keyed(BaseModel):
+    """What the sandbox's proxy adds to requests for a host."""
+
+    secret: str
+    """Its name."""
+    header: str = ""
+    """Empty for `Authorization: Bearer`."""
+    everyone: bool = False
+    """For members' scripts too."""
+
+
+class NewHost(Keyed):
+    host: str
+    value: str
+    """The secret's. One that is set is typed again, or it could be sent anywhere to be read."""
+
+
 class Details(Summary):
     instructions: str
     variables: dict[str, str]
     secrets: list[str]
     """Their names. The values can be written, never read."""
+    hosts: dict[str, Keyed]
     has_mcp: bool
     mcp_problem: str
     quotas: dict[str, int]
@@ -76,6 +91,7 @@ async def get_workspace(agent: Agent, space: Space) -> Details:
         instructions=space.instructions,
         variables=space.variables,
         secrets=sorted(space.secrets),
+        hosts={host: Keyed(**bound) for host, bound in space.hosts.items()},
         has_mcp=bool(space.mcp),
         mcp_problem=agent.config.redact(agent.spaces.mcp_problem(space)),
         quotas={name: agent.workspaces.quota(space.key, name) for name in QUOTAS},
@@ -129,10 +145,40 @@ async def set_value(
     key: Text,
     value: Annotated[str | None, Body()] = None,
 ) -> None:
-    """Without a value it is removed."""
+    """Without a value it is removed, and a secret's hosts with it."""
     spaces = agent.workspaces
     with blaming("value"):
         await (spaces.set_secret if kind == "secrets" else spaces.set_variable)(space, key, value)
+    if kind == "secrets" and value is None:
+        # Or they would be sent the common secret of that name.
+        for host in [host for host, bound in space.hosts.items() if bound["secret"] == key]:
+            await spaces.set_host(space, host, None)
+
+
+@api.put("/workspace/hosts", status_code=204)
+async def set_host(agent: Agent, space: Space, new: NewHost) -> None:
+    """Scripts then reach the host with the secret, and never see it."""
+    spaces, name, value = agent.workspaces, new.secret.strip(), new.value.strip()
+    with blaming("host"):  # First, so that a refusal stores no secret.
+        header = new.header.strip().removesuffix(":")
+        bound = BoundSecret(secret=name, header=header, everyone=new.everyone)
+        with_host(space.hosts, new.host, bound, {name: value})
+    if name not in (secrets := spaces.secrets(space)):
+        with blaming("value"):
+            await spaces.set_secret(space, name, value)
+    elif not compare_digest(secrets[name].encode(), storable(value).encode()):
+        raise Problem(
+            f"{name} has another value. Type that, or choose a new name.",
+            f"{name} 的值与此不同。请输入它现有的值，或换一个名称。",
+            field="value",
+        )
+    await spaces.set_host(space, new.host, name, header, new.everyone)
+
+
+@api.delete("/workspace/hosts", status_code=204)
+async def remove_host(agent: Agent, space: Space, host: str) -> None:
+    """The secret stays."""
+    await agent.workspaces.set_host(space, host, None)
 
 
 @api.put("/workspace/chats", status_code=204)
@@ -193,7 +239,9 @@ async def remove_file(agent: Agent, space: Space, path: str) -> None:
 
 @pages.get("/workspaces")
 async def workspaces_page(request: Request, agent: Agent) -> Response:
-    return page(request, "workspaces", spaces=await list_workspaces(agent))
+    spaces = await list_workspaces(agent)
+    names = await chat_names(key for space in spaces for key in space.chats)
+    return page(request, "workspaces", spaces=spaces, chat_names=names)
 
 
 @pages.get("/workspaces/view")
@@ -203,6 +251,8 @@ async def workspace_page(request: Request, agent: Agent, space: Space) -> Respon
         request,
         "workspace",
         space=await get_workspace(agent, space),
+        saved=await list_saved_flows(agent, space),
+        chat_names=await chat_names(agent.workspaces.chats(space)),
         own_quotas=space.quotas,
         files=files[:SHOWN_FILES],
         more=max(len(files) - SHOWN_FILES, 0),

@@ -1,0 +1,62 @@
+import ast
+from pathlib import Path
+
+import nonebot_plugin_nekro
+from nonebot_plugin_nekro.console.checkup import NO_FONT, examine_sandbox
+from nonebot_plugin_nekro.console.translations import entries, phrase_of
+from tests.support.drafts import DICE, generate, whole
+
+CHINESE = {"accept-language": "zh-CN"}
+
+
+def test_every_entry_translates_words_that_the_code_still_has():
+    files = Path(nonebot_plugin_nekro.__file__).parent.rglob("*.py")
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_bytes())))
+    written = "\0".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
+
+    stale = [en for en in entries() if not all(piece in written for piece in en.split("{}"))]
+    shadowed = [
+        en
+        for en, zh in entries().items()
+        if phrase_of(en.replace("{}", "7")).zh != zh.replace("{}", "7")
+    ]
+
+    assert (stale, shadowed) == ([], [])
+
+
+def test_nested_messages_are_translated_and_unknown_ones_kept():
+    for message, chinese in {
+        "a.zip cannot be fetched: h.test answered with status 404.": (
+            "无法获取 a.zip：h.test 返回了状态码 404。"
+        ),
+        "roll: line 3: KeyError: '{x}'\nother": "roll：第 3 行：KeyError: '{x}'\nother",
+    }.items():
+        assert phrase_of(message) == (message, chinese)
+
+
+async def test_health_and_refusals_come_in_chinese(client, tmp_path):
+    checks = (await client.get("api/health", headers=CHINESE)).json()
+    index = await client.post(
+        "api/market/indexes", json={"address": str(tmp_path)}, headers=CHINESE
+    )
+    server = await client.post("api/mcp", json={"text": "{“a”: 1}"}, headers=CHINESE)
+
+    assert {"sandbox", "memory", "plugins", "claude"} <= {each["topic"] for each in checks}
+    assert [each["topic"] for each in checks if each["text"].isascii()] == ["model"]
+    assert index.json()["error"].startswith("那里没有 index.json")
+    assert server.json()["error"] == "未保存：第 1 行第 2 列：JSON 须使用英文双引号和英文标点。"
+
+
+async def test_the_model_reads_a_fault_in_english_and_the_admin_in_chinese(agent, client):
+    review = await generate(agent, client, *[whole(DICE.replace("return 4", "return four"))] * 3)
+
+    page = await client.get(f"generator/{review['draft']['id']}", headers=CHINESE)
+
+    assert "name 'four' is not defined" in agent.model.prompts[1]
+    assert "第 10 行：名称 &#39;four&#39; 未定义" in page.text
+    assert "is not defined" not in page.text
+
+
+async def test_bubblewrap_without_a_chinese_font_is_a_fault(agent, tmp_path):
+    assert all(ok for ok, _ in await examine_sandbox(agent.app))
+    assert (False, NO_FONT) in await examine_sandbox(agent.app, fonts=str(tmp_path / "none"))
