@@ -36,7 +36,7 @@ class McpPart(Part):
         await service.refresh()
         await service.settle(settings.mcp_connect_timeout + 10)
         servers = service.status()
-        found = [(False, service.source.problem)] if service.source.problem else []
+        found: list[Finding] = [(False, service.source.problem)] if service.source.problem else []
         for each in servers:
             detail = each.problem or f"{each.state}, {len(each.tools)} tools over {each.transport}"
             found.append((each.state in ("ready", "disabled"), f"{each.name}: {detail}"))

@@ -23,7 +23,9 @@ NO_FONT = Phrase(
 async def examine_sandbox(app: "App", fonts: str = FONTS) -> list["Finding"]:
     status = await app.sandbox.status()
     if (name := status.backend) is None:
-        return [(False, each) for each in status.problems or [Outcome.SANDBOX_FAILED.phrase]]
+        return [(False, each) for each in status.problems] or [
+            (False, Outcome.SANDBOX_FAILED.phrase)
+        ]
     found: list[Finding] = [(True, Phrase(f"{name} passed its self-test", f"{name} 已通过自检"))]
     # Docker's image brings its own, and Monty draws nothing.
     if name == "bubblewrap" and not await asyncio.to_thread(_font_in, fonts):

@@ -144,7 +144,8 @@ async def _is_readable(agent: Agent) -> bool:
     """As the file is now, which may be newer than the service's last look at it."""
     await agent.mcp.service.refresh()
     source = agent.mcp.service.source
-    return not (source.problem and await asyncio.to_thread(source.path.exists))
+    exists = await asyncio.to_thread(source.path.exists)
+    return not (source.problem and exists)
 
 
 async def _edit(agent: Agent, change: Callable[[str], str]) -> None:
