@@ -9,8 +9,9 @@ from ...builtin.knowledge import extract, library, reading
 from ...builtin.stickers import album, albums
 from ...config import GLOBAL
 from ...text import Phrase, storable
+from ..common import Key
 from ..rendering import page
-from ..scopes import Key, choices, known
+from ..scopes import choices, known
 from ..web import Agent, Link, Problem, download, missing
 
 LINKS = [Link("agent", 60, "knowledge", Phrase("Knowledge base", "知识库"), "book")]
