@@ -8,7 +8,8 @@ from pydantic import BaseModel
 from ...mcp.document import BrokenConfig
 from ...text import Phrase, storable
 from ...workspaces import Workspace
-from ...workspaces.workspace import QUOTAS, BoundSecret, with_host
+from ...workspaces.checks import with_host
+from ...workspaces.workspace import QUOTAS, BoundSecret
 from ..common import Space, chat_names
 from ..rendering import page
 from ..web import Agent, Link, Problem, blaming, download
