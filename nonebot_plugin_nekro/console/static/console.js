@@ -94,6 +94,7 @@ function applyFilter() {
   if (wanted === undefined) return;
   for (const item of document.querySelectorAll("[data-filtered]")) item.hidden = !item.textContent.toLowerCase().includes(wanted);
   for (const group of document.querySelectorAll("[data-filter-group]")) group.hidden = !$("[data-filtered]:not([hidden])", group);
+  $("[data-no-match]")?.toggleAttribute("hidden", !wanted || Boolean($("[data-filtered]:not([hidden])")));
 }
 
 document.addEventListener("submit", (event) => {
@@ -118,6 +119,17 @@ document.addEventListener("click", (event) => {
   }
   if ("menu" in button.dataset) button.ariaExpanded = button.ariaExpanded !== "true";
 });
+
+document.addEventListener("keydown", (event) => {
+  const menu = $("[data-menu][aria-expanded=true]");
+  if (event.key !== "Escape" || !menu) return;
+  menu.ariaExpanded = false;
+  menu.focus();
+});
+
+// In a low window the navigation scrolls. Not scrollIntoView, which moves where Tab starts.
+const current = $("aside [aria-current]");
+if (current) current.parentElement.scrollTop = current.offsetTop - current.parentElement.clientHeight;
 
 document.addEventListener("input", (event) => {
   event.target.form?.setAttribute("data-edited", "");

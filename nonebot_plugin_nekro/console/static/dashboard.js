@@ -41,7 +41,7 @@
         scales: { x: { time: false }, y: { range: (_, low, high) => [0, high * 1.1 || 1] } },
         series: [{ label: labels.day, value: (_, index) => date(index) || "–" }, ...series],
         axes: [
-          { ...axis, size: 28, space: 70, incrs: [1, 2, 3, 7, 14, 30], grid: { show: false }, values: (_, ticks) => ticks.map(date) },
+          { ...axis, size: 32, gap: 10, space: 70, incrs: [1, 2, 3, 7, 14, 30], grid: { show: false }, values: (_, ticks) => ticks.map(date) },
           { ...axis, grid: { stroke: colour("line"), width: 1 }, values: (_, ticks) => ticks.map(figure.format) },
         ],
       },
