@@ -8,6 +8,8 @@ import asyncio
 import errno
 import importlib
 import json
+import os
+import sys
 import time
 from contextlib import AsyncExitStack, ExitStack, suppress
 from datetime import datetime
@@ -16,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from ..errors import SandboxError
+from ..jobs import Jobs
 from . import limits
 from .calls import answer, brief
 from .guest import wire
@@ -45,6 +48,7 @@ class Monty:
         self._slots = asyncio.Semaphore(size)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._stack = AsyncExitStack()
+        self._jobs = Jobs()
         self._pool: AsyncMonty | None = None
 
     async def open(self) -> None:
@@ -65,7 +69,11 @@ class Monty:
             except OSError as error:
                 raise SandboxError(f"The jail's folders cannot be used: {error}") from error
             async with self._pool.checkout(**_options(run)) as session:
-                return await Interpretation(run, quota).result(session)
+                worker = session.worker_pid
+                try:
+                    return await Interpretation(run, quota).result(session)
+                finally:
+                    self._jobs.spawn(_reap(worker))
 
     async def run_apart(self, run: Run) -> Result:
         raise SandboxError("Running a program needs the Docker or the bubblewrap sandbox.")
@@ -76,6 +84,8 @@ class Monty:
     async def close(self) -> None:
         self._pool = None
         await self._stack.aclose()
+        await self._jobs.wait(1)
+        await self._jobs.close()
 
     def remedy(self, complaint: str) -> str:
         return "Install it again with `pip install --force-reinstall pydantic-monty`."
@@ -216,6 +226,14 @@ class Interpretation:
         frames = [(frame.line, frame.function_name or "<module>") for frame in error.traceback()]
         text = wire.describe_error(self._run.code, frames, exception)
         return "error", text + limits.hint(text, self._settings, full=self._quota.full)
+
+
+async def _reap(worker: int | None) -> None:
+    """Monty waits for a SIGCHLD, which uvloop takes over when it first starts a process."""
+    if worker and sys.platform != "win32":
+        with suppress(ChildProcessError):  # Monty was first.
+            while not os.waitpid(worker, os.WNOHANG)[0]:  # noqa: ASYNC110, ASYNC222
+                await asyncio.sleep(0.1)
 
 
 def _prepare(run: Run) -> Quota:
