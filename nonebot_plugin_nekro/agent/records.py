@@ -1,7 +1,8 @@
-"""The stored record of each turn."""
+"""The stored record of each turn, and how long it and the usage figures are kept."""
 
 import time
 from dataclasses import asdict, dataclass, field
+from datetime import date, timedelta
 
 from ..chat.outcomes import Outcome, Trigger
 from ..config import Config
@@ -9,12 +10,13 @@ from ..llm import Completion
 from ..plugins.grant import Call
 from ..storage import Writer
 from ..storage.models.chats import MessageRow
-from ..storage.models.turns import TurnRow
+from ..storage.models.turns import TurnRow, UsageRow
 from ..text import shorten
 
 UNFINISHED = (Outcome.WAITING.value, Outcome.RUNNING.value)
 RECOVERED_MESSAGES = 100_000
 DELETE_ROWS = 1000
+USAGE_DAYS = 400
 
 
 @dataclass
@@ -96,7 +98,11 @@ class Records:
 
     async def expire(self) -> None:
         oldest = time.time() - self._config.settings.turn_retention_days * 86400
+        await self._delete(TurnRow, time__lt=int(oldest))
+        await self._delete(UsageRow, day__lt=(date.today() - timedelta(USAGE_DAYS)).isoformat())
+
+    async def _delete(self, table: type[TurnRow | UsageRow], **where: int | str) -> None:
         # The newest stays, so that no id is given out twice.
-        expired = TurnRow.filter(time__lt=int(oldest), id__lt=self._writer.last_id(TurnRow))
+        expired = table.filter(**where, id__lt=self._writer.last_id(table))
         while ids := await expired.limit(DELETE_ROWS).values_list("id", flat=True):
-            await TurnRow.filter(id__in=ids).delete()
+            await table.filter(id__in=ids).delete()

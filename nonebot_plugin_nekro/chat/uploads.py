@@ -1,8 +1,10 @@
 """Each chat's folder of received files, which its scripts see read-only as `./uploads/`."""
 
 import asyncio
+import itertools
 import re
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
@@ -69,7 +71,10 @@ class Uploads:
 
     async def expire(self) -> None:
         oldest = time.time() - self._config.settings.upload_retention_days * 86400
-        await asyncio.to_thread(_expire, self._data.root / "uploads", oldest)
+        uploads = (self._data.root / "uploads").glob("*/*")
+        # What `nekro chat` and `nekro demo` were sent.
+        received = (self._data.cache / "received").glob("*")
+        await asyncio.to_thread(_expire, itertools.chain(uploads, received), oldest)
 
     async def _fetch(
         self, chat: Chat, row: MessageRow, label: str, file: StoredFile, fetch: Fetch
@@ -107,8 +112,8 @@ def _write(path: Path, data: bytes, room: int) -> None:
     path.chmod(0o644)
 
 
-def _expire(root: Path, oldest: float) -> None:
-    for file in root.glob("*/*"):
-        with suppress(FileNotFoundError):
+def _expire(files: Iterable[Path], oldest: float) -> None:
+    for file in files:
+        with suppress(OSError):  # One that is gone, or open on Windows, must not save the rest.
             if file.stat().st_mtime < oldest:
                 file.unlink()
