@@ -35,10 +35,12 @@ def _argument(text: str) -> tuple[str, Any]:
 
 @job
 async def list_servers(app: "App", terminal: Terminal) -> int:
+    from ...app.part import in_english
+
     mcp = app.mcp.service
     findings = await app.mcp.examine()
     for ok, text in findings or [(True, f"There are no servers in {mcp.source.path}")]:
-        terminal.say(text, fg=None if ok else "red")
+        terminal.say(in_english(text), fg=None if ok else "red")
     for server in mcp.status():
         for tool in server.tools:
             access = mcp.access(tool)
