@@ -4,26 +4,29 @@ import asyncio
 import hashlib
 import os
 import re
+import secrets
 import socket
-import struct
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..config import Settings
 from ..errors import SandboxError
+from ..jobs import Jobs
+from .attachment import Attachment
 from .backend import ENVIRONMENT, JAIL_USER, SCRATCH_BYTES, boot
 from .guest import wire
 from .runs import Mounts
 
 ABSENT = "no engine was found"
+SILENT = "The Docker engine does not answer"
 OWNER = "nekro.sandbox.owner"
+CLEAR_UP_SECONDS = 10
 
 _SUPERVISOR_MB = 48
-_STREAM_HEADER = struct.Struct("!BxxxI")
 
 
 def connect() -> Any:
@@ -44,8 +47,10 @@ def translated() -> Iterator[None]:
 
     try:
         yield
-    except (DockerException, OSError) as error:
+    except DockerException as error:
         raise SandboxError(getattr(error, "explanation", None) or str(error)) from error
+    except OSError as error:
+        raise SandboxError(f"{SILENT} ({type(error).__name__}).") from error
 
 
 class Docker:
@@ -60,18 +65,23 @@ class Docker:
         self._volumes: dict[Path, str] | None = None
         """If the bot is in a container itself: where the engine keeps each of its mounts."""
         self._owner = ""
+        self._leftovers: set[str] = set()
+        """Containers that the engine was not there to remove."""
+        self._jobs = Jobs()
 
     async def open(self) -> None:
         await asyncio.to_thread(self._open)
+        self._jobs.repeat(partial(asyncio.to_thread, self._clear_up), CLEAR_UP_SECONDS)
 
     async def launch(self, mounts: Mounts, settings: Settings) -> "Container":
-        identity, stream = await asyncio.to_thread(self._start, mounts, settings)
+        name, stream = await asyncio.to_thread(self._start, mounts, settings)
         ours, theirs = socket.socketpair()
         reader, writer = await asyncio.open_connection(sock=ours)
         writer.write(boot(compiled=False)[1])
-        return Container(self._api, identity, Attachment(stream, theirs), reader, writer)
+        return Container(partial(self._remove, name), Attachment(stream, theirs), reader, writer)
 
     async def close(self) -> None:
+        await self._jobs.close()
         if self._api:
             self._api.close()
 
@@ -94,7 +104,7 @@ class Docker:
             # One process holds a data folder, so whatever bears its mark is left from a crash.
             self._owner = hashlib.sha256(os.fsencode(self._outside(self._data))).hexdigest()[:32]
             for leftover in api.containers(all=True, filters={"label": f"{OWNER}={self._owner}"}):
-                _remove(api, leftover["Id"])
+                self._remove(leftover["Id"])
             self._image = api.inspect_image(self._image)["Id"]
         self.tag = f"image-{self._image[-12:]}"
 
@@ -113,9 +123,15 @@ class Docker:
         # The bot's own user, where it has an ordinary one, so that it can clear up afterwards.
         ordinary = sys.platform != "win32" and os.geteuid() != 0
         user = f"{os.geteuid()}:{os.getegid()}" if ordinary else f"{JAIL_USER}:{JAIL_USER}"
-        with translated():
-            identity = api.create_container(
+        # Named here, since the engine may go away before it has told us the id.
+        name = f"nekro-jail-{secrets.token_hex(8)}"
+        if not self._clear_up():
+            raise SandboxError(f"{SILENT}.")
+        with translated(), ExitStack() as undo:
+            undo.callback(self._remove, name)
+            api.create_container(
                 self._image,
+                name=name,
                 entrypoint=["python3", *boot(compiled=False)[0]],
                 hostname="sandbox",
                 user=user,
@@ -126,15 +142,31 @@ class Docker:
                 stdin_open=True,
                 use_config_proxy=False,
                 host_config=self._confinement(mounts, settings),
-            )["Id"]
-            try:
-                streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
-                stream = api.attach_socket(identity, streams)
-                api.start(identity)
-            except BaseException:
-                _remove(api, identity)
-                raise
-        return identity, stream
+            )
+            stream = api.attach_socket(name, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
+            undo.callback(stream.close)
+            api.start(name)
+            undo.pop_all()
+        return name, stream
+
+    def _clear_up(self) -> bool:
+        """False if the engine is still away."""
+        return all(map(self._remove, list(self._leftovers)))
+
+    def _remove(self, name: str) -> bool:
+        from docker.errors import APIError
+
+        try:
+            # It may be gone already, or the engine may be removing it.
+            with suppress(APIError):
+                self._api.remove_container(name, force=True)
+        except OSError:
+            self._leftovers.add(name)
+            return False
+        self._leftovers.discard(name)
+        with suppress(OSError):
+            self._api.wait(name, timeout=10, condition="removed")
+        return True
 
     def _confinement(self, mounts: Mounts, settings: Settings) -> Any:
         from docker.types import Mount
@@ -164,79 +196,25 @@ class Docker:
         )
 
 
-class Attachment:
-    """Joins the SDK's blocking socket, or its named pipe on Windows, to one that asyncio takes."""
-
-    def __init__(self, stream: Any, local: socket.socket) -> None:
-        self.complaint = b""
-        self._stream = stream
-        self._remote = getattr(stream, "_sock", stream)
-        self._remote.settimeout(None)
-        self._local = local
-        self._pumps = [threading.Thread(target=f, daemon=True) for f in (self._send, self._receive)]
-        for pump in self._pumps:
-            pump.start()
-
-    def close(self) -> None:
-        for pump in self._pumps:
-            pump.join(5)
-        for end in (self._local, self._stream, self._remote):
-            end.close()
-
-    def _send(self) -> None:
-        with suppress(Exception):  # A named pipe has errors of its own.
-            while data := self._local.recv(wire.CHUNK):
-                self._remote.sendall(data)
-
-    def _receive(self) -> None:
-        with suppress(Exception):
-            while True:
-                origin, size = _STREAM_HEADER.unpack(self._take(_STREAM_HEADER.size))
-                if origin == 1:
-                    self._local.sendall(self._take(size))
-                else:
-                    self.complaint = (self.complaint + self._take(size))[-500:]
-        with suppress(OSError):
-            self._local.shutdown(socket.SHUT_RDWR)
-
-    def _take(self, size: int) -> bytes:
-        data = b""
-        while len(data) < size:
-            if not (more := self._remote.recv(size - len(data))):
-                raise EOFError
-            data += more
-        return data
-
-
 class Container:
     has_cgroup = True
 
     def __init__(
         self,
-        api: Any,
-        identity: str,
+        remove: Callable[[], object],
         attachment: Attachment,
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
     ) -> None:
         self.reader, self.writer = reader, writer
-        self._api = api
-        self._identity = identity
+        self._remove = remove
         self._attachment = attachment
 
     async def end(self) -> str:
         self.writer.transport.abort()
-        await asyncio.to_thread(_remove, self._api, self._identity)
+        await asyncio.to_thread(self._remove)
         await asyncio.to_thread(self._attachment.close)
         return self._attachment.complaint.decode(errors="replace").strip()
-
-
-def _remove(api: Any, identity: str) -> None:
-    # It may be gone already, or the engine may be removing it.
-    with suppress(OSError):
-        api.remove_container(identity, force=True)
-    with suppress(OSError):
-        api.wait(identity, timeout=10, condition="removed")
 
 
 def _own_volumes(api: Any) -> dict[Path, str] | None:

@@ -9,7 +9,8 @@ import subprocess
 import sys
 import tarfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -61,13 +62,33 @@ class Engine:
                 time.sleep(0.1)
             self.docker("version")
 
-    def stop(self):
+    def halt(self):
+        """Until `start`. Its images stay."""
         os.kill(int((self.folder / "pid").read_text()), signal.SIGTERM)
         deadline = time.monotonic() + 60
         while (self.folder / "pid").exists() and time.monotonic() < deadline:
             time.sleep(0.1)
+
+    def stop(self):
+        self.halt()
         subprocess.run(["umount", self.folder / "exec/netns/default"], capture_output=True)
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    @contextmanager
+    def in_use(self):
+        with (self.folder / "use.lock").open("w") as self._use:
+            fcntl.flock(self._use, fcntl.LOCK_SH)
+            yield self
+
+    @contextmanager
+    def alone(self):
+        """For a test that halts it: waits for the modules that use it in other processes."""
+        fcntl.flock(self._use, fcntl.LOCK_EX)
+        try:
+            yield self
+        finally:
+            self.start()
+            fcntl.flock(self._use, fcntl.LOCK_SH)
 
     @contextmanager
     def _making(self, image):
@@ -111,7 +132,8 @@ def running_engine(name):
     engine = Engine(folder)
     with (folder / "users.lock").open("w") as users:
         fcntl.flock(users, fcntl.LOCK_SH)
-        engine.start()
+        with engine.in_use():
+            engine.start()
         try:
             yield engine
         finally:
@@ -123,7 +145,16 @@ def running_engine(name):
                 engine.stop()
 
 
-@pytest.fixture(scope="session")
-def docker_engine():
-    with running_engine(os.environ.get("PYTEST_XDIST_TESTRUNUID", str(os.getpid()))[:12]) as engine:
+@cache
+def _engine_of(session):
+    stack = ExitStack()
+    session.addfinalizer(stack.close)
+    name = os.environ.get("PYTEST_XDIST_TESTRUNUID", str(os.getpid()))[:12]
+    return stack.enter_context(running_engine(name))
+
+
+@pytest.fixture(scope="module")
+def docker_engine(request):
+    """It runs for the whole session."""
+    with _engine_of(request.session).in_use() as engine:
         yield engine
