@@ -1,8 +1,9 @@
 """Runs the bot under a light, mixed load, and fails if anything that it holds keeps growing.
 
 Linux only: `python -m benchmarks.soak`. The first half of the run fills the caches. After that,
-no figure's median over the last quarter may pass its median over the third by more than its
-allowance. A run of under 15 minutes can fail because the caches are still filling.
+no figure's floor in the last quarter may pass its floor in the third by more than its allowance.
+The floor is the first decile: a leak lifts it, and a passing backlog does not. A run of under
+15 minutes can fail because the caches are still filling.
 """
 
 import argparse
@@ -10,7 +11,6 @@ import asyncio
 import json
 import os
 import re
-import statistics
 import sys
 import tempfile
 import time
@@ -84,8 +84,8 @@ async def api_token(client: aiohttp.ClientSession) -> str:
         return (await answer.json())["token"]
 
 
-def medians(samples: list[Sample]) -> dict[str, float]:
-    return {name: statistics.median(sample[name] for sample in samples) for name in ALLOWANCES}
+def floors(samples: list[Sample]) -> dict[str, float]:
+    return {name: sorted(s[name] for s in samples)[len(samples) // 10] for name in ALLOWANCES}
 
 
 def show(label: str, cells: Iterable[str]) -> None:
@@ -111,13 +111,13 @@ async def watch(bot: BotProcess, minutes: float) -> list[Sample]:
             first, until = len(samples), minutes * period / PERIODS
             while len(samples) == first or time.monotonic() < start + until * 60:
                 await asyncio.gather(take(), asyncio.sleep(SAMPLE_SECONDS))
-            show(f"{until:g}", (f"{figure:.0f}" for figure in medians(samples[first:]).values()))
+            show(f"{until:g}", (f"{figure:.0f}" for figure in floors(samples[first:]).values()))
     return samples
 
 
 def growth_faults(samples: list[Sample]) -> list[str]:
     quarter = len(samples) // 4
-    third, last = medians(samples[-2 * quarter : -quarter]), medians(samples[-quarter:])
+    third, last = floors(samples[-2 * quarter : -quarter]), floors(samples[-quarter:])
     growth = {name: last[name] - third[name] for name in ALLOWANCES}
     show("Growth", (f"{figure:+.1f}" for figure in growth.values()))
     show("Allowed", ("" if most is None else str(most) for most in ALLOWANCES.values()))
