@@ -43,8 +43,6 @@ PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 )
 WORDS = ("lunch", "rain", "train", "exam", "game", "song", "cat", "今天", "晚饭", "考试", "周末")
-    ["lunch", "rain", "train", "exam", "game", "song", "cat", "movie", "price", "server", "今天", "晚饭", "考试", "游戏", "下雨", "周末"]
-)
 
 
 class Load:
