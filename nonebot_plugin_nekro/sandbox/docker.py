@@ -140,6 +140,8 @@ class Docker:
                 labels={OWNER: self._owner},
                 # Its stdin closes with our connection, so it ends if the bot dies.
                 stdin_open=True,
+                # Or an engine that is stopping would wait ten seconds for it.
+                stop_signal="SIGKILL",
                 use_config_proxy=False,
                 host_config=self._confinement(mounts, settings),
             )

@@ -1,4 +1,7 @@
 import asyncio
+import os
+import signal
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 
@@ -57,3 +60,48 @@ async def test_the_engine_goes_away_during_a_run_and_comes_back(start, engine):
     assert not alerts.active
     assert len(now := containers() - others) == 3
     assert now.isdisjoint(ours)
+
+
+@asynccontextmanager
+async def relay(path, engine):
+    """A way to the engine that breaks, with its connections, while containers run on."""
+    writers = []
+
+    async def pump(reader, writer):
+        with suppress(OSError):
+            while data := await reader.read(2**16):
+                writer.write(data)
+        writer.close()
+
+    async def serve(reader, writer):
+        far_reader, far_writer = await asyncio.open_unix_connection(engine.socket)
+        writers.extend([writer, far_writer])
+        await asyncio.gather(pump(reader, far_writer), pump(far_reader, writer))
+
+    server = await asyncio.start_unix_server(serve, str(path))
+    try:
+        yield
+    finally:
+        server.close()
+        for writer in writers:
+            writer.transport.abort()
+        await server.wait_closed()
+
+
+async def test_a_container_that_outlives_the_outage_is_removed(
+    make_bench, docker_engine, monkeypatch
+):
+    path = docker_engine.folder / "relay.sock"
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{path}")
+    bench = make_bench()
+    async with relay(path, docker_engine):
+        await bench.output("x = 1")
+        [supervisor] = bench.processes()
+        os.kill(supervisor, signal.SIGSTOP)  # So that the end of its input does not end it.
+    await bench.sandbox.forget("a")
+    assert bench.processes() == [supervisor]
+
+    async with relay(path, docker_engine):
+        await bench.output("x = 1", key="b")
+        await bench.until(lambda: not bench.processes())
+        await bench.sandbox.forget("b")
