@@ -3,13 +3,17 @@
 import asyncio
 import os
 import signal
+import subprocess
+import sys
+from subprocess import PIPE
 
 import pytest
 from aiohttp import web
 
 from nonebot_plugin_nekro.errors import MethodError
-from tests.mcp.servers import SAMPLE, TIME, alive, document, ended, noting_pid, states
-from tests.support.process import BotProcess, free_port, run_python
+from nonebot_plugin_nekro.mcp.server import ALERT_AFTER
+from tests.mcp.servers import SAMPLE, alive, document, ended, noting_pid, states
+from tests.support.process import PATIENCE, environment, free_port
 from tests.support.scenes import until
 
 TOKEN = "tok-5f2a9c81d7e4"
@@ -24,49 +28,72 @@ async def under_way(mcp):
     return call
 
 
-async def test_a_stdio_server_killed_mid_call_comes_back(serve, everything, tmp_path):
-    agent = await serve({"e": noting_pid(everything, tmp_path / "pid")}, mcp_timeout=200)
+async def stays_down(agent):
+    """Callers are told at once, and the owners after three failures."""
+    for _ in range(ALERT_AFTER):
+        with pytest.raises(MethodError, match=r"is down\. The call was not made"):
+            await agent.mcp.test_call("e__echo", {"message": "anyone?"})
+    [alert] = agent.app.alerts.active.values()
+    assert alert.en.startswith("The MCP server e is down.")
+
+
+async def is_back(agent):
+    assert await agent.mcp.test_call("e__echo", {"message": "back"}) == "Echo: back"
+    assert not agent.app.alerts.active
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """For servers that will never answer or exit, however long they are given."""
+    monkeypatch.setattr("nonebot_plugin_nekro.mcp.server.SUSPECT_SECONDS", 0.1)
+    monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", 0.1)
+
+
+async def test_a_stdio_server_that_is_killed_mid_call_or_freezes_is_replaced(
+    serve, everything, tmp_path, impatient
+):
+    (folder := tmp_path / "folder").mkdir()
+    entry = noting_pid(everything, tmp_path / "pid") | {"cwd": str(folder)}
+    agent = await serve({"e": entry}, mcp_timeout=200)
     call = await under_way(agent.mcp)
 
+    folder.rmdir()  # It cannot start without it.
     os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
 
     with pytest.raises(MethodError, match=r"went away.*may have taken effect"):
         await call
-    assert await agent.mcp.test_call("e__echo", {"message": "back"}) == "Echo: back"
+    await stays_down(agent)
+    folder.mkdir()
+    await is_back(agent)
+
+    os.kill(frozen := int((tmp_path / "pid").read_text()), signal.SIGSTOP)
+    agent.app.config.override("mcp_timeout", 0.2)
+    with pytest.raises(MethodError, match=r"did not answer within 0\.2 s"):
+        await agent.mcp.test_call("e__echo", {"message": "anyone?"})
+    await ended(frozen)
+    agent.app.config.override("mcp_timeout", 200)
+    await is_back(agent)
 
 
 @pytest.mark.parametrize("mode", ["streamableHttp", "sse"])
 async def test_a_web_server_killed_mid_call_or_restarted_is_used_again(serve, web_server, mode):
     server = await web_server(mode)
-    agent = await serve({"e": {"url": server.url}}, mcp_timeout=200)
+    # Spelt so, the address is taken for the other transport at first.
+    agent = await serve({"e": {"url": server.url.replace("/sse", "/SSE")}}, mcp_timeout=200)
+    assert agent.mcp.status()[0].transport == ("sse" if mode == "sse" else "http")
     call = await under_way(agent.mcp)
 
     server.kill()
 
     with pytest.raises(MethodError, match=r"went away.*may have taken effect"):
         await call
-    with pytest.raises(MethodError, match=r"is down\. The call was not made"):
-        await agent.mcp.test_call("e__echo", {"message": "anyone?"})
+    await stays_down(agent)
     await server.start()
-    assert await agent.mcp.test_call("e__echo", {"message": "back"}) == "Echo: back"
+    await is_back(agent)
 
     server.kill()  # Between calls, so that the next one meets an expired session.
     await server.start()
-    assert await agent.mcp.test_call("e__echo", {"message": "again"}) == "Echo: again"
-
-
-async def test_a_frozen_server_misses_its_deadline_and_is_replaced(serve, tmp_path):
-    agent = await serve({"time": noting_pid(TIME, tmp_path / "pid")}, mcp_timeout=0.5)
-    pid = int((tmp_path / "pid").read_text())
-    os.kill(pid, signal.SIGSTOP)
-
-    with pytest.raises(MethodError, match=r"did not answer within 0\.5 s"):
-        await agent.mcp.test_call("time__get_current_time", {"timezone": "UTC"})
-
-    await ended(pid)
-    agent.app.config.override("mcp_timeout", 100)
-    now = await agent.mcp.test_call("time__get_current_time", {"timezone": "UTC"})
-    assert now["timezone"] == "UTC"
+    await is_back(agent)
 
 
 async def test_a_call_is_never_replayed_and_no_process_outlives_its_server(serve, start, tmp_path):
@@ -88,19 +115,34 @@ async def test_a_call_is_never_replayed_and_no_process_outlives_its_server(serve
     await ended(*second)
 
 
-async def test_servers_end_when_the_bot_is_killed(tmp_path, file):
+async def test_the_sdk_waits_for_a_first_server_which_ends_when_the_bot_is_killed(tmp_path):
     # It never reads its input, so the end of that does not end it.
     script = 'trap "" TERM; setsid sleep 300 & echo $$ $! > pids; exec sleep 300'
-    file.write_text(document(deaf={"command": "sh", "args": ["-c", script]}))
-    async with BotProcess(tmp_path, NEKRO_MCP_CONFIG=file) as bot:
-        await until(lambda: (tmp_path / "pids").exists() and (tmp_path / "pids").read_text())
-        pids = (tmp_path / "pids").read_text().split()
-        assert all(map(alive, pids))
-        bot.process.kill()
+    servers = document(deaf={"command": "sh", "args": ["-c", script]})
+    program = f"""
+import asyncio, pathlib, sys, uvloop
+from nonebot_plugin_nekro.testing import running_agent
+async def main():
+    async with running_agent(folder=pathlib.Path.cwd()) as agent:
+        await agent.app.mcp.serve()
+        print("imported:", "mcp" in sys.modules)
+        await agent.app.mcp.service.save({servers!r})
+        await asyncio.sleep(300)
+uvloop.run(main())
+"""
+    command, noted = [sys.executable, "-c", program], tmp_path / "pids"
+    with subprocess.Popen(command, cwd=tmp_path, env=environment(tmp_path), stdout=PIPE) as bot:
+        try:
+            await until(lambda: noted.exists() and noted.read_text(), PATIENCE)
+            pids = noted.read_text().split()
+            assert all(map(alive, pids))
+        finally:
+            bot.kill()
         await ended(*pids)
+        assert b"imported: False" in bot.stdout.read()
 
 
-async def test_servers_that_never_start_hold_up_neither_status_nor_turns(start, file):
+async def test_servers_that_never_start_hold_up_neither_status_nor_turns(start, file, impatient):
     silent = {"command": "sleep", "args": [300]}
     file.write_text(document(a=silent, b=silent, c={"command": "no-such-program"}))
     agent = await start(mcp_config=file, mcp_wait_seconds=0.2, mcp_connect_timeout=200)
@@ -167,23 +209,3 @@ async def test_a_refused_key_is_named_as_the_cause(serve, log, caplog):
     assert seen[0] == f"Bearer {TOKEN}"
     assert 'HTTP 401. Check the key in its "headers"' in agent.mcp.status()[0].problem
     assert TOKEN not in "".join([*log, caplog.text])
-
-
-async def test_an_address_without_a_type_falls_back_to_the_other_transport(serve, web_server):
-    server = await web_server("sse")
-    agent = await serve({"e": {"url": server.url.replace("/sse", "/SSE")}})
-
-    assert [(each.state, each.transport) for each in agent.mcp.status()] == [("ready", "sse")]
-
-
-def test_the_sdk_is_not_imported_without_a_server(tmp_path):
-    program = """
-import asyncio, sys
-from nonebot_plugin_nekro.testing import running_agent
-async def main():
-    async with running_agent() as agent:
-        await agent.app.mcp.serve()
-        print("imported:", "mcp" in sys.modules)
-asyncio.run(main())
-"""
-    assert "imported: False" in run_python(tmp_path, "-c", program).stdout
