@@ -45,7 +45,7 @@ async def test_a_cancelled_job_leaves_no_process_and_can_be_followed_up(
     assert (await job(agent, group, "Go on.", follow_up=flow.id)).result == "Done."
     assert "quince" in json.dumps(anthropic.requests[-1])
 
-    await flows.forget_user(group.key, ADMIN.id)
+    await group.say("/nekro forget me", ADMIN)
     assert not [*transcript.parent.iterdir()]
 
 

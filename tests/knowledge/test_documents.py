@@ -1,9 +1,9 @@
 import pytest
 
 from nonebot_plugin_nekro.builtin.knowledge import library
-from nonebot_plugin_nekro.builtin.knowledge.reading import Refused
 from nonebot_plugin_nekro.cli.client import execute
 from nonebot_plugin_nekro.cli.subcommands import knowledge as cli
+from nonebot_plugin_nekro.errors import Refused
 from tests.support.documents import HANDBOOK
 from tests.support.scenes import ADMIN, ALICE, OWNER
 

@@ -7,7 +7,8 @@ import pytest
 from docx.oxml import OxmlElement
 
 from nonebot_plugin_nekro.builtin.knowledge import reading
-from nonebot_plugin_nekro.builtin.knowledge.reading import Refused, read
+from nonebot_plugin_nekro.builtin.knowledge.reading import read
+from nonebot_plugin_nekro.errors import Refused
 from tests.support.documents import HANDBOOK, pdf, saved, word, workbook
 
 PRICES = "item | price\nitem: tea, green | price: 3"

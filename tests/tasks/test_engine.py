@@ -202,7 +202,7 @@ async def test_forgetting_someone_cancels_and_erases_their_flows_alone(start, st
     running = await add(agent, group, {"d": step("d", held=True)})
     await until(lambda: flows.progress(running.tasks["d"]))
 
-    await flows.forget_user(group.key, ALICE.id)
+    await group.say("/nekro forget me", ALICE)
     await agent.app.writer.flush()
 
     assert running.state == "cancelled"

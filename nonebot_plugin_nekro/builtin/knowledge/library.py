@@ -12,7 +12,7 @@ import anyio
 
 from ...api import index
 from ...api.core import config
-from .reading import Refused, read
+from .reading import read, refusal
 
 COLLECTION = "knowledge"
 NAME_CHARS = 120
@@ -77,7 +77,7 @@ async def add(scope: str, file_name: str, data: bytes) -> Document:
         held = await index.ids(COLLECTION, scope)
         old = _of(name, held)
         if len(held) - len(old) + len(entries) > config.MAX_PASSAGES:
-            raise Refused("full")
+            raise refusal("full")
         await asyncio.shield(_replace(scope, old, entries))
     return document
 

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import anyio
 
-from ...api import MethodError, logger
+from ...api import Refused, logger
 from . import extract
 
 MAX_MB = 20
@@ -60,22 +60,20 @@ FAULTS = {
 _turn = anyio.Lock()
 
 
-class Refused(MethodError):
-    def __init__(self, fault: str) -> None:
-        self.en, self.zh = FAULTS[fault]
-        super().__init__(self.en)
+def refusal(fault: str) -> Refused:
+    return Refused(*FAULTS[fault])
 
 
 async def read(name: str, data: bytes, most: int) -> list[extract.Line]:
     """Its passages, if they are no more than `most`."""
     if (suffix := PurePosixPath(name).suffix.lower()) not in extract.READERS:
-        raise Refused("format")
+        raise refusal("format")
     if len(data) > MAX_MB * 2**20:
-        raise Refused("large")
+        raise refusal("large")
     if not data:
-        raise Refused("empty")
+        raise refusal("empty")
     if _turn.statistics().tasks_waiting >= MAX_WAITING:
-        raise Refused("busy")
+        raise refusal("busy")
     command = [sys.executable, "-P", "-m", "extract", suffix, str(most), str(SECONDS)]
     # The bot's libraries, and none of its secrets.
     env = {key: os.environ[key] for key in ("SYSTEMROOT", "LD_LIBRARY_PATH") if key in os.environ}
@@ -85,13 +83,13 @@ async def read(name: str, data: bytes, most: int) -> list[extract.Line]:
             with anyio.fail_after(SECONDS):
                 done = await anyio.run_process(command, input=data, env=env, check=False)
         except TimeoutError:
-            raise Refused("heavy") from None
+            raise refusal("heavy") from None
     if done.returncode:
         logger.warning(f"Reading {name!r} ended with {done.returncode}: {done.stderr[-500:]!r}")
-        raise Refused("heavy" if done.returncode < 0 else "failed")
+        raise refusal("heavy" if done.returncode < 0 else "failed")
     answer = json.loads(done.stdout)
     if isinstance(answer, str):
-        raise Refused(answer)
+        raise refusal(answer)
     if len(answer) > most:
-        raise Refused("full")
+        raise refusal("full")
     return [(place, text) for place, text in answer]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import anyio
 
-from ...api import MethodError, NekroPlugin, index, models
+from ...api import NekroPlugin, Refused, index, models
 from ...api.core import config
 
 COLLECTION = "stickers"
@@ -24,12 +24,6 @@ QUESTION = (
     "It is a chat sticker. In under 50 words, say what it shows, any text in it, and the feelings "
     "and occasions that it suits. End with keywords in both English and Chinese."
 )
-
-
-class Refused(MethodError):
-    def __init__(self, en: str, zh: str) -> None:
-        super().__init__(en)
-        self.en, self.zh = en, zh
 
 
 @dataclass(frozen=True)
