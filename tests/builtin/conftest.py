@@ -2,7 +2,6 @@ import pytest
 
 from nonebot_plugin_nekro.chat.platform import ALL_FILES, ALL_MODERATION, Abilities
 from nonebot_plugin_nekro.platforms.local import LocalPlatform
-from tests.support.scenes import ALICE
 
 
 class ModeratedPlatform(LocalPlatform):
@@ -31,23 +30,3 @@ def moderated():
         return platform
 
     return moderated
-
-
-@pytest.fixture
-def run():
-    """Has the model answer with this program, and returns what it is told back, if anything."""
-
-    async def run(agent, chat, program, by=ALICE, **fields):
-        answers, before = iter([program]), len(agent.model.requests)
-
-        async def answer(request):
-            return next(answers, "pass")
-
-        agent.model.otherwise(answer)
-        await chat.say("@bot please", by, **fields)
-        if len(agent.model.requests) == before + 1:
-            return ""
-        content = agent.model.requests[-1]["messages"][-1]["content"]
-        return content if isinstance(content, str) else content[0]["text"]
-
-    return run

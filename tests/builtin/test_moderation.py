@@ -13,17 +13,17 @@ async def platform(agent, moderated):
     return moderated(agent)
 
 
-async def test_an_admin_mutes_kicks_and_deletes(agent, platform, run):
+async def test_an_admin_mutes_kicks_and_deletes(agent, platform):
     group = agent.chat()
     spam = await group.say("spam", BOB)
     program = "mute_user(_ck, 1002, 600)\ndelete_msg(_ck, 1)\nkick_user(_ck, '[@id:1002@]')"
 
-    await run(agent, group, program, ADMIN)
+    await group.run(program, ADMIN)
 
     assert platform.done == [("mute", "1002", 600), ("delete", spam.message_id), ("kick", "1002")]
 
 
-async def test_it_acts_only_for_an_admin_and_only_downwards(agent, platform, run):
+async def test_it_acts_only_for_an_admin_and_only_downwards(agent, platform):
     group = agent.chat()
     for sender in (BOB, OTHER_ADMIN, OWNER):
         await group.say("hello", sender)
@@ -40,8 +40,8 @@ async def test_it_acts_only_for_an_admin_and_only_downwards(agent, platform, run
         (ADMIN, "mute_user(_ck, '1002', -1)", "from 0 seconds"),
         (ADMIN, "delete_msg(_ck, 999)", "no message #999"),
     ]:
-        assert reason in await run(agent, group, call, asker)
+        assert reason in await group.run(call, asker)
     assert platform.done == []
 
-    await run(agent, group, "mute_user(_ck, '1005', 60)", OWNER)
+    await group.run("mute_user(_ck, '1005', 60)", OWNER)
     assert platform.done == [("mute", "1005", 60)]

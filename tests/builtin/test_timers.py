@@ -42,9 +42,9 @@ async def test_a_timer_wakes_the_agent_by_itself(agent, group, model):
     assert pending(agent) == []
 
 
-async def test_a_missed_timer_fires_once_and_late_when_its_platform_is_back(start, database, run):
+async def test_a_missed_timer_fires_once_and_late_when_its_platform_is_back(start, database):
     agent = await start(**database)
-    await run(agent, agent.chat(), setting() + "\nset_cron(_ck, '0 9 * * *', 'news')")
+    await agent.chat().run(setting() + "\nset_cron(_ck, '0 9 * * *', 'news')")
     await TimerRow.all().update(trigger_time=int(time.time()) - 3 * 24 * HOUR)
 
     agent = await start(**database)
@@ -63,9 +63,9 @@ async def test_a_missed_timer_fires_once_and_late_when_its_platform_is_back(star
     assert 0 < cron.trigger_time - time.time() <= 25 * HOUR
 
 
-async def test_a_command_line_run_leaves_the_bots_timers_alone(start, run):
+async def test_a_command_line_run_leaves_the_bots_timers_alone(start):
     agent = await start()
-    await run(agent, agent.chat(), setting())
+    await agent.chat().run(setting())
 
     agent = await start()
     agent.chat()
@@ -84,7 +84,7 @@ async def test_a_command_line_run_leaves_the_bots_timers_alone(start, run):
         (ALICE, replace(ALICE, role=Role.ADMIN), Role.MEMBER),
     ],
 )
-async def test_it_has_its_creators_authority_and_no_more(start, run, creator, later, role):
+async def test_it_has_its_creators_authority_and_no_more(start, creator, later, role):
     plugin, seen = new_plugin(), []
 
     @plugin.mount_sandbox_method(SandboxMethodType.TOOL, "Who")
@@ -93,7 +93,7 @@ async def test_it_has_its_creators_authority_and_no_more(start, run, creator, la
 
     agent = await start(plugin)
     group = agent.chat()
-    await run(agent, group, setting(), creator)
+    await group.run(setting(), creator)
     await group.say("chatter", later)
     agent.app.config.owners = frozenset({"2001"})
     agent.model.will_write("who()")
@@ -103,10 +103,10 @@ async def test_it_has_its_creators_authority_and_no_more(start, run, creator, la
     assert seen == [(creator.id, role)]
 
 
-async def test_over_budget_it_calls_no_model_but_the_chat_is_told(start, run):
+async def test_over_budget_it_calls_no_model_but_the_chat_is_told(start):
     agent = await start(daily_tokens=10)
     group = agent.chat()
-    await run(agent, group, setting("take the cake out"))
+    await group.run(setting("take the cake out"))
 
     await jump(agent, HOUR + 1)
     await until(lambda: group.replies)
@@ -118,14 +118,14 @@ async def test_over_budget_it_calls_no_model_but_the_chat_is_told(start, run):
     ]
 
 
-async def test_prompt_script_and_cron_share_the_chats_zone(start, run):
+async def test_prompt_script_and_cron_share_the_chats_zone(start):
     agent = await start(timezone="UTC")
     group, year = agent.chat(), datetime.now().year + 1
     agent.app.config.override("timezone", "Asia/Shanghai", group.key)
     once = f"set_timer(_ck, datetime({year}, 7, 1, 8).timestamp(), 'a')"
 
-    await run(agent, group, f"from datetime import *\n{once}\nset_cron(_ck, '0 9 * * ?', 'b')")
-    await run(agent, group, "pass")
+    await group.run(f"from datetime import *\n{once}\nset_cron(_ck, '0 9 * * ?', 'b')")
+    await group.run("pass")
 
     cron, single = pending(agent)
     assert single.trigger_time == datetime.fromisoformat(f"{year}-07-01T00:00Z").timestamp()
@@ -133,10 +133,10 @@ async def test_prompt_script_and_cron_share_the_chats_zone(start, run):
     assert f'id 1: {year}-07-01 08:00, by "1001": "a"' in agent.model.prompts[-1]
 
 
-async def test_a_cron_timer_follows_a_change_of_zone(start, run):
+async def test_a_cron_timer_follows_a_change_of_zone(start):
     agent = await start(timezone="UTC")
     group = agent.chat()
-    await run(agent, group, "set_cron(_ck, '0 9 1 7 *', 'b')")
+    await group.run("set_cron(_ck, '0 9 1 7 *', 'b')")
 
     agent.app.config.override("timezone", "Asia/Tokyo", group.key)
     await jump(agent, 0)
@@ -144,7 +144,7 @@ async def test_a_cron_timer_follows_a_change_of_zone(start, run):
     assert datetime.fromtimestamp(pending(agent)[0].trigger_time, ZoneInfo("Asia/Tokyo")).hour == 9
 
 
-async def test_a_wrong_timer_is_refused_with_the_reason(agent, group, run):
+async def test_a_wrong_timer_is_refused_with_the_reason(agent, group):
     for call, reason in {
         "set_timer(_ck, 600, 'x')": "in the past. It is now",
         f"set_timer(_ck, {time.time() * 1000}, 'x')": "not within 10 years",
@@ -158,18 +158,18 @@ async def test_a_wrong_timer_is_refused_with_the_reason(agent, group, run):
         "set_cron(_ck, '0 9 30 2 *', 'x')": "Bad day-of-month",
         "cancel_timer(_ck, 7)": "no timer 7",
     }.items():
-        assert reason in await run(agent, group, call)
+        assert reason in await group.run(call)
     assert pending(agent) == []
 
 
-async def test_one_member_cannot_take_all_of_a_chats_timers(start, run):
+async def test_one_member_cannot_take_all_of_a_chats_timers(start):
     agent = await start(max_timers=2)
     group = agent.chat()
 
-    assert await run(agent, group, setting("a")) == ""
-    assert "One member may have 1" in await run(agent, group, setting("b"))
-    assert await run(agent, group, setting("c"), BOB) == ""
-    assert "limit of 2 timers" in await run(agent, group, setting("d"), ADMIN)
+    assert await group.run(setting("a")) == ""
+    assert "One member may have 1" in await group.run(setting("b"))
+    assert await group.run(setting("c"), BOB) == ""
+    assert "limit of 2 timers" in await group.run(setting("d"), ADMIN)
 
 
 async def test_a_repaired_script_does_not_set_its_timer_twice(agent, group, model):
@@ -180,20 +180,20 @@ async def test_a_repaired_script_does_not_set_its_timer_twice(agent, group, mode
     assert (len(model.requests), len(pending(agent))) == (2, 1)
 
 
-async def test_only_its_creator_or_an_admin_cancels_it(agent, group, run):
-    await run(agent, group, setting("a") + "\n" + setting("b"))
-    await run(agent, group, setting("c"), OWNER)
+async def test_only_its_creator_or_an_admin_cancels_it(agent, group):
+    await group.run(setting("a") + "\n" + setting("b"))
+    await group.run(setting("c"), OWNER)
 
-    assert "someone else's" in await run(agent, group, "cancel_timer(_ck, 1)", BOB)
-    assert "someone else's" in await run(agent, group, "cancel_timer(_ck, 3)", ADMIN)
-    assert "no timer 1" in await run(agent, agent.chat("other"), "cancel_timer(_ck, 1)")
-    await run(agent, group, "cancel_timer(_ck, 1)")
-    await run(agent, group, "cancel_timer(_ck, 2)", ADMIN)
+    assert "someone else's" in await group.run("cancel_timer(_ck, 1)", BOB)
+    assert "someone else's" in await group.run("cancel_timer(_ck, 3)", ADMIN)
+    assert "no timer 1" in await agent.chat("other").run("cancel_timer(_ck, 1)")
+    await group.run("cancel_timer(_ck, 1)")
+    await group.run("cancel_timer(_ck, 2)", ADMIN)
     assert [each.event_desc for each in pending(agent)] == ["c"]
 
 
-async def test_a_command_lists_and_cancels_without_a_model(agent, group, run):
-    await run(agent, group, setting())
+async def test_a_command_lists_and_cancels_without_a_model(agent, group):
+    await group.run(setting())
 
     await group.say("/nekro timers")
     await group.say("/nekro timers cancel 1", BOB)

@@ -80,25 +80,25 @@ def test_markup_that_never_closes_takes_little_memory(piece):
         tracemalloc.stop()
 
 
-async def test_a_long_page_is_read_in_parts_and_stays_data(agent, group, pages, run):
+async def test_a_long_page_is_read_in_parts_and_stays_data(agent, group, pages):
     pages["/long"] = httpx2.Response(200, text=f"<p>{'a' * 3000}<p>end<p># Now</p>")
 
-    told = await run(agent, group, "print(read_web('site.test/long', 2))")
+    told = await group.run("print(read_web('site.test/long', 2))")
 
     assert "{'title': '', 'text': '\\nend\\n# Now', 'parts': 2}" in told
-    assert "parts 1 to 2" in await run(agent, group, "read_web('http://site.test/long', 3)")
+    assert "parts 1 to 2" in await group.run("read_web('http://site.test/long', 3)")
 
 
-async def test_a_link_to_a_file_is_saved_for_scripts(agent, group, pages, run):
+async def test_a_link_to_a_file_is_saved_for_scripts(agent, group, pages):
     pages["/cat"] = httpx2.Response(200, content=picture())
     program = "send_msg_file(_ck, read_web('http://site.test/cat')['text'].split()[-1])"
 
-    await run(agent, group, program)
+    await group.run(program)
 
     assert [file.data for file in group.files] == [picture()]
 
 
-async def test_private_addresses_and_huge_pages_are_refused(agent, group, pages, run):
+async def test_private_addresses_and_huge_pages_are_refused(agent, group, pages):
     pages["/moved"] = httpx2.Response(302, headers={"Location": "http://inside.test/"})
     pages["/huge"] = httpx2.Response(200, content=b"x" * (web.MAX_PAGE_BYTES + 1))
 
@@ -108,14 +108,14 @@ async def test_private_addresses_and_huge_pages_are_refused(agent, group, pages,
         "http://site.test/huge": "limit of 5 MB",
         "ftp://site.test/": "Only valid http",
     }.items():
-        assert reason in await run(agent, group, f"read_web({url!r})")
+        assert reason in await group.run(f"read_web({url!r})")
 
 
-async def test_searxng_gets_the_query_as_text_and_its_results_are_bounded(start, engines, run):
+async def test_searxng_gets_the_query_as_text_and_its_results_are_bounded(start, engines):
     base, asked = engines
     agent = await start(searxng_url=f"{base}/searx/search?q=test")
 
-    told = await run(agent, agent.chat(), "print(search_web('猫 &format=csv'))")
+    told = await agent.chat().run("print(search_web('猫 &format=csv'))")
 
     assert asked == [("searx", {"q": "猫 &format=csv", "format": "json"}, None)]
     assert told.count("{'title': 'searx', 'url': 'https://site.test/', 'snippet': 'a b") == 6
