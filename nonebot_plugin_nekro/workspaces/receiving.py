@@ -12,7 +12,8 @@ async def receive(
     http: h11.Connection, reader: asyncio.StreamReader, limit: int
 ) -> tuple[Any, bytes]:
     """A whole request or response, and its body of up to `limit` bytes."""
-    head, body, declared = None, bytearray(), 0
+    head: object = None
+    body, declared = bytearray(), 0
     while not isinstance(event := http.next_event(), h11.EndOfMessage):
         if event is h11.NEED_DATA:
             http.receive_data(await reader.read(2**16))
