@@ -8,6 +8,7 @@ from ...builtin import knowledge, stickers
 from ...builtin.knowledge import extract, library, reading
 from ...builtin.stickers import album, albums
 from ...config import GLOBAL
+from ...errors import Refused
 from ...text import Phrase, storable
 from ..common import Key
 from ..rendering import page
@@ -39,10 +40,10 @@ async def add_documents(
         try:
             data = await file.read(reading.MAX_MB * 2**20 + 1)
             added.append(await library.add(scope, file.filename or "", data))
-        except reading.Refused as refusal:
+        except Refused as refusal:
             name = storable(file.filename or "")
-            en.append(f"{name}: {refusal.en}")
-            zh.append(f"{name}：{refusal.zh}")
+            en.append(f"{name}: {refusal.phrase.en}")
+            zh.append(f"{name}：{refusal.phrase.zh}")
     if en:
         en += ["The other files were added."] if added else []
         zh += ["其余文件已添加。"] if added else []
@@ -89,8 +90,8 @@ async def add_sticker(
     payer = GLOBAL if scope == index.SHARED else scope
     try:
         return await album.add(scope, data, payer, description=storable(description).strip())
-    except albums.Refused as refusal:
-        raise Problem(refusal.en, refusal.zh, field="file") from None
+    except Refused as refusal:
+        raise Problem(*refusal.phrase, field="file") from None
 
 
 @api.get("/stickers/{sticker_id}")
