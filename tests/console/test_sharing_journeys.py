@@ -2,6 +2,7 @@ from pathlib import Path
 
 from playwright.async_api import expect
 
+from tests.console.phone import add_long_names, faults_on_a_phone
 from tests.support.browser import open_page, running_browser
 from tests.support.console import log_in, served, server_of
 from tests.support.drafts import DICE, ROLL, change, whole
@@ -9,7 +10,9 @@ from tests.support.drafts import DICE, ROLL, change, whole
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-async def test_an_admin_generates_accepts_uses_and_undoes_a_plugin_then_shops(agent, model, group):
+async def test_an_admin_generates_and_undoes_a_plugin_shops_and_reads_every_page_on_a_phone(
+    agent, model, group
+):
     async with (
         served(server_of(agent.app)) as url,
         running_browser() as browser,
@@ -55,3 +58,6 @@ async def test_an_admin_generates_accepts_uses_and_undoes_a_plugin_then_shops(ag
         await expect(menu).to_contain_text("installed")
         await group.run("send_msg_text(_ck, str(price('rice')))")
         assert group.replies[-1] == "9"
+
+        await add_long_names(agent)
+        assert await faults_on_a_phone(page, f"{url}/nekro/") == []
