@@ -61,7 +61,8 @@ def install_system_packages(packages):
             works(*prefix, tool, "update", "-qq", quiet=False)
         if works(*prefix, *command, quiet=False):
             return True
-    say(f"Could not install {names}. Please run: sudo {' '.join(command)}")
+    update = "sudo apt-get update && " if tool == "apt-get" else ""
+    say(f"Could not install {names}. Please run: {update}sudo {' '.join(command)}")
     return False
 
 
@@ -72,8 +73,13 @@ def find_python():
     sys.exit("Python 3.11 or newer is needed: https://www.python.org/downloads/")
 
 
+def is_usable(python):
+    # A run that failed for want of ensurepip leaves an environment without pip.
+    return works(python, "-c", f"import pip; {IS_NEW_ENOUGH}")
+
+
 def make_environment():
-    if works(PYTHON, "-c", IS_NEW_ENOUGH + " or __import__('pip') is None"):
+    if is_usable(PYTHON):
         return
     python = find_python()
     say("Making the Python environment in .venv.")
@@ -87,7 +93,7 @@ def make_environment():
         return
     minor = int(subprocess.check_output([python, "-c", "import sys; print(sys.version_info[1])"]))
     if not (install_system_packages([f"python3.{minor}-venv"]) and works(*venv, quiet=False)):
-        sys.exit("The Python environment could not be made.")
+        sys.exit("The Python environment could not be made. Do that, then run this again.")
 
 
 def uv_settings(python):
