@@ -6,20 +6,18 @@ from nonebot_plugin_nekro.testing.model import ScriptedModel
 from tests.support.onebot import OneBotPeer
 from tests.support.process import ROOT, BotProcess, model_settings, run_python
 
+# Like the store's: it claims to be a server and a client, and fails at any use.
 FAKE_DRIVER = """
 from nonebot import logger
-from nonebot.drivers import ASGIMixin, Driver as Base
+from nonebot.drivers import ASGIMixin, Driver as Base, HTTPClientMixin, WebSocketClientMixin
 
-class Driver(Base, ASGIMixin):
-    type, logger, server_app = "fake", logger, None
+def refuse(*args, **kwargs):
+    raise NotImplementedError
 
-    @property
-    def asgi(self):
-        raise NotImplementedError
-
-    def run(self, *args, **kwargs): ...
-    def setup_http_server(self, setup): ...
-    def setup_websocket_server(self, setup): ...
+class Driver(Base, ASGIMixin, HTTPClientMixin, WebSocketClientMixin):
+    type, logger, server_app, asgi = "fake", logger, None, property(refuse)
+    run = setup_http_server = setup_websocket_server = refuse
+    request = stream_request = get_session = websocket = refuse
 """
 STORE_TEST = """
 import sys, nonebot
