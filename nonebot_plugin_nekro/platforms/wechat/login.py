@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from ...errors import NekroError
-from .api import Api, ApiError, Held
+from ...errors import NekroError, Refused
+from ...text import Phrase
+from .api import Api, Held
 
 CODES = 3
 PATIENCE_SECONDS = 600
@@ -22,6 +23,8 @@ class Step:
     """To be drawn as a QR code."""
     detail: str = ""
     """When done, the id of whoever scanned it. When failed, why."""
+    problem: Phrase | None = None
+    """When failed, why, in both languages."""
 
 
 class Login:
@@ -54,13 +57,16 @@ class Login:
     async def cancel(self) -> None:
         if self._task and self._task.cancel():
             await asyncio.wait([self._task])
-            self._show(Step("failed", detail="The login was cancelled."))
+            self._fail(Phrase("The login was cancelled.", "登录已取消。"))
 
     def _show(self, step: Step) -> None:
         if step != self.step:
             self.step = step
             self._changed.set()
             self._changed = asyncio.Event()
+
+    def _fail(self, problem: Phrase) -> None:
+        self._show(Step("failed", detail=problem.en, problem=problem))
 
     async def _run(self) -> None:
         try:
@@ -74,10 +80,12 @@ class Login:
                         return
             raise TimeoutError
         except TimeoutError:
-            self._show(Step("failed", detail="The QR code was not confirmed in time."))
+            self._fail(Phrase("The QR code was not confirmed in time.", "二维码未及时确认。"))
+        except Refused as refusal:
+            self._fail(refusal.phrase)
         except Exception as error:
             reason = str(error) if isinstance(error, NekroError) else f"It failed: {error!r}"
-            self._show(Step("failed", detail=reason))
+            self._fail(Phrase(reason, f"登录失败：{reason}"))
 
     async def _try_code(self, api: Api) -> dict[str, Any] | None:
         code = await api.post("get_bot_qrcode?bot_type=3", local_token_list=[])
@@ -93,7 +101,10 @@ class Login:
                 case "expired" | "verify_code_blocked":
                     return None
                 case "binded_redirect":
-                    raise ApiError("This WeChat account is already bound to the bot.")
+                    raise Refused(
+                        "This WeChat account is already bound to the bot.",
+                        "该微信账号已绑定此机器人。",
+                    )
                 case "scaned":
                     self._code = ""
                     self._show(Step("scanned", link))

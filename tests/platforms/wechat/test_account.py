@@ -71,3 +71,4 @@ async def test_a_login_gives_up_after_three_codes(ilink, run):
     _, platform = await run()
 
     assert ((await log_in(platform)).status, ilink.codes) == ("failed", 3)
+    assert platform.login.step.problem.zh == "二维码未及时确认。"
