@@ -4,6 +4,7 @@ import asyncio
 import logging
 import uuid
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from typing import Any, Self
 
 import httpx2
@@ -27,7 +28,8 @@ from .wire import (
 __all__ = ["At", "Client", "ClientError", "Media", "Reply", "Text"]
 
 SILENCE_SECONDS = 30
-LONGEST_PAUSE_SECONDS = 30
+PAUSE_SECONDS = (0.5, 1, 2, 4, 8, 16, 30)
+"""Between attempts to open the stream."""
 MAX_EVENT_BYTES = 256 * 2**20
 REMEMBERED_ANSWERS = 256
 
@@ -68,6 +70,7 @@ class Client:
         self._last_event = ""
         self._answers: Recent[str, Response] = Recent(REMEMBERED_ANSWERS)
         self._ready = asyncio.Event()
+        self._bot_is_back = asyncio.Event()
 
     async def __aenter__(self) -> Self:
         """Raises `ClientError` if the bot cannot be reached or refuses the key."""
@@ -130,7 +133,9 @@ class Client:
                 return await self._post(command)
             except ClientError as error:
                 # An unknown client means a restart, after which the stream brings a new id.
-                if error.status not in (None, 404, 429, 502, 503):
+                if error.status == 404:
+                    self._bot_is_back.set()
+                elif error.status not in (None, 429, 502, 503):
                     raise
             await asyncio.sleep(pause)
         return await self._post(command)
@@ -143,7 +148,7 @@ class Client:
             raise ClientError(f"The bot could not be reached: {error!r}") from error
 
     async def _listen(self) -> None:
-        pause, worked = 0.5, False
+        failures, worked = 0, False
         while True:
             try:
                 await self._follow_stream()
@@ -153,9 +158,11 @@ class Client:
                     status = getattr(error, "status", None)
                     raise ClientError(f"No connection to the bot: {error}", status) from error
                 logger.warning("The stream broke and will be opened again: %r", error)
-            pause = 0.5 if self._ready.is_set() else min(pause * 2, LONGEST_PAUSE_SECONDS)
+            failures = 0 if self._ready.is_set() else min(failures + 1, len(PAUSE_SECONDS) - 1)
             self._ready.clear()
-            await asyncio.sleep(pause)
+            self._bot_is_back.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._bot_is_back.wait(), PAUSE_SECONDS[failures])
 
     async def _follow_stream(self) -> None:
         async with self._http.sse(

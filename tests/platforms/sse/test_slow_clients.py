@@ -4,6 +4,7 @@ from contextlib import aclosing
 import pytest
 
 from nonebot_plugin_nekro.errors import SendFailed, SendUnknown
+from nonebot_plugin_nekro.platforms.sse import client as client_module
 from nonebot_plugin_nekro.platforms.sse.client import Client
 from nonebot_plugin_nekro.platforms.sse.hub import BACKLOG_EVENTS, Hub
 from nonebot_plugin_nekro.platforms.sse.wire import Response
@@ -53,7 +54,9 @@ async def test_a_refusal_is_a_failure(hub, success, data):
         await asking
 
 
-async def test_a_stalled_client_holds_up_neither_the_others_nor_a_restart(tmp_path):
+async def test_a_stalled_client_holds_up_neither_the_others_nor_a_restart(tmp_path, monkeypatch):
+    # However long the bot was away, a message does not wait for the stream's next attempt.
+    monkeypatch.setattr(client_module, "PAUSE_SECONDS", (0, FOR_EVER))
     replies = asyncio.Queue()
     async with running(Bridge(), tmp_path, NEKRO_SSE_RESPONSE_SECONDS=FOR_EVER) as scene:
         async with Bridge() as stalled:

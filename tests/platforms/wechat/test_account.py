@@ -4,13 +4,15 @@ import pytest
 
 from nonebot_plugin_nekro.chat.platform import Outgoing
 from nonebot_plugin_nekro.errors import SendFailed
+from nonebot_plugin_nekro.platforms.wechat import login
 from nonebot_plugin_nekro.platforms.wechat.messages import chat_with
 from tests.platforms.wechat.peer import ILink
 from tests.support.process import until
 
 
 @pytest.fixture
-async def ilink():
+async def ilink(monkeypatch):
+    monkeypatch.setattr(login, "PAUSE_SECONDS", 0.01)
     async with ILink() as ilink:
         yield ilink
 
