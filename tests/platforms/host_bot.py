@@ -1,6 +1,7 @@
 """Somebody's own bot, which registers one adapter before it loads the agent and one after."""
 
 import nonebot
+import quick_discord  # noqa: F401
 from nonebot.adapters import discord, telegram
 
 from nonebot_plugin_nekro.platforms import connection

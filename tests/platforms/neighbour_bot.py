@@ -11,6 +11,8 @@ from nonebot_plugin_nekro.platforms import connection
 
 if os.getenv("STANDARD_LOGGING"):
     logging.basicConfig(level=logging.INFO)  # As some plugins do.
+if os.getenv("NEKRO_DISCORD_TOKEN"):
+    import quick_discord  # noqa: F401
 connection.FIRST_WAIT, connection.LONGEST_WAIT, connection.GRACE_SECONDS = 0.1, 0.5, 2
 runpy.run_path(str(Path(__file__).parents[2] / "bot.py"))
 neighbour = nonebot.on_keyword({"neighbour?"})
