@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from starlette.requests import Request
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from .core import App
 
 WATCH_SECONDS = 5
+STUCK_SECONDS = 20
 
 
 class OperationsPart(Part):
@@ -23,6 +25,7 @@ class OperationsPart(Part):
     def __init__(self, app: "App") -> None:
         super().__init__(app)
         self._jobs = Jobs()
+        self._probe: asyncio.Task[None] | None = None
         app.web.add_route("/nekro/health", self._health)
         app.web.add_route("/nekro/metrics", self._metrics)
 
@@ -41,11 +44,23 @@ class OperationsPart(Part):
             alerts.report("disk", low)
         else:
             alerts.clear("disk", Phrase("The disk has room again.", "磁盘空间已恢复。"))
-        if failure := self.app.writer.failure:
+        if failure := self.app.writer.failure or await self._silence():
             en = f"The database takes no writes ({failure}). Messages wait in memory."
             alerts.report("database", Phrase(en, f"数据库无法写入（{failure}），消息暂存于内存。"))
         else:
             alerts.clear("database", Phrase("The database is back.", "数据库已恢复。"))
+
+    async def _silence(self) -> str:
+        """A server that is cut off fails no write for many minutes. It only stops answering."""
+
+        async def write() -> None:
+            with suppress(Exception):  # The writer reports it.
+                await self.app.writer.flush()
+
+        if self._probe is None or self._probe.done():
+            self._probe = self._jobs.spawn(write())
+        _, stuck = await asyncio.wait([self._probe], timeout=STUCK_SECONDS)
+        return "timeout" if stuck else ""
 
     async def _low_disk(self) -> Phrase | None:
         root = self.app.data.root
@@ -60,7 +75,7 @@ class OperationsPart(Part):
     async def _health(self, request: Request) -> Response:
         """Open to all, so it says one word."""
         app = self.app
-        if not app.running or app.writer.failure:
+        if not app.running or app.writer.failure or "database" in app.alerts.active:
             return JSONResponse({"status": "down"}, 503)
         return JSONResponse({"status": "degraded" if app.alerts.active else "ok"})
 

@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack
 import httpx2
 from prometheus_client.parser import text_string_to_metric_families
 
+from nonebot_plugin_nekro.app import operations
 from nonebot_plugin_nekro.chat.outcomes import Outcome
 from nonebot_plugin_nekro.storage.models.chats import MessageRow
 from nonebot_plugin_nekro.testing.model import ScriptedModel
@@ -62,6 +63,22 @@ async def test_a_new_chats_message_waits_for_the_database_and_is_answered(start,
     assert await new.outcome(event) is Outcome.ANSWERED
     await agent.app.writer.flush()
     assert await MessageRow.all().count() == 4
+
+
+async def test_a_database_that_only_stops_answering_is_reported(start, postgres, monkeypatch):
+    agent = await start(database_url=postgres.new_database(), low_disk_mb=0)
+    group = agent.chat()
+    await group.say("before")
+
+    with postgres.frozen(), monkeypatch.context() as patch:
+        patch.setattr(operations, "STUCK_SECONDS", 0.1)
+        await group.say("during")
+        await agent.app.operations.watch()
+        assert (await visitor(agent.app).get("health")).status_code == 503
+    await agent.app.operations.watch()
+
+    assert not agent.app.alerts.active
+    assert await MessageRow.all().count() == 2
 
 
 async def test_a_bot_that_starts_before_its_database_says_so_and_answers_late(tmp_path, postgres):
