@@ -32,7 +32,8 @@ PROMISED_LOSS = WINDOW_SECONDS + 0.3
 """Seconds: the wait before a batch, and time for the bot to read the message and write it."""
 PROMISED_EXIT = 10
 IN_START_UP = 0.2
-START_UP_SECONDS = 0.5
+STARTING = "Waiting for application startup"
+"""Until it logs this, the bot only imports."""
 GROUPS = 20
 TALK = 'send_msg_text(_ck, "said")'
 CODE = 'import time\ntime.sleep(0.3)\nsend_msg_text(_ck, "ran".upper())'
@@ -67,6 +68,7 @@ class Trial:
         self.settings |= {"NEKRO_TURNS_PER_MINUTE": 0, "NEKRO_DAILY_TOKENS": 0}
         self.faults, self.losses = [], []
         self.sent = self.lost = self.interrupted = self.children = 0
+        self.start_up = 0.5
         self.kept, self.cut = set(), set()
         self.new_groups = itertools.count(10**6)
 
@@ -82,8 +84,10 @@ class Trial:
         bot = BotProcess(self.folder, **self.settings)
         bot.launch()
         try:
-            await bot.logs("Waiting for application startup")  # Until then it only imports.
-            await asyncio.sleep(random.uniform(0, START_UP_SECONDS))
+            await bot.logs(STARTING)
+            await asyncio.sleep(random.uniform(0, self.start_up))
+            # The moments spread over the start-up, however fast this machine is.
+            self.start_up *= 0.5 if "Uvicorn running" in bot.log else 1.5
         finally:
             await self.kill(bot)
 
@@ -161,7 +165,6 @@ class Trial:
 
     async def run(self, kills):
         for number in range(kills):
-            # The first falls where the tables are being made.
             early = number == 0 or random.random() < IN_START_UP
             await (self.kill_in_start_up() if early else self.kill_under_load())
             result = "in start-up" if early else f"lost the last {self.losses[-1]:.2f} s"

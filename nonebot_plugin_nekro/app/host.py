@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import signal
 from functools import cache
+from typing import Any
 
 import nonebot
 from fastapi import FastAPI
@@ -106,7 +107,7 @@ async def _give_up(app: App, error: Exception) -> None:
 
 async def _end_at_exit(app: App, links: Visits) -> None:
     """Uvicorn waits for every open request, for ever, before it tells anyone that it stops."""
-    server = getattr(signal.getsignal(signal.SIGTERM), "__self__", None)
+    server: Any = getattr(signal.getsignal(signal.SIGTERM), "__self__", None)
     while hasattr(server, "should_exit"):
         await asyncio.sleep(EXIT_CHECK_SECONDS)
         if server.should_exit:

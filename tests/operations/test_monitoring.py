@@ -12,6 +12,7 @@ from tests.support.console import admin, visitor
 from tests.support.onebot import BOB, OneBotPeer, new_id
 from tests.support.process import BotProcess, free_port, model_settings
 from tests.support.scenes import saying, until
+from tests.support.telegram import TelegramServer
 
 
 async def test_metrics_need_a_token_and_count_turns(agent, group, model):
@@ -84,16 +85,21 @@ async def test_a_database_that_only_stops_answering_is_reported(start, postgres,
 async def test_a_bot_that_starts_before_its_database_says_so_and_answers_late(tmp_path, postgres):
     url, group = postgres.new_database(), new_id()
     async with ScriptedModel() as model, AsyncExitStack() as stack:
-        model.will_write(saying("here"))
+        model.otherwise(saying("here"))
+        telegram = await stack.enter_async_context(TelegramServer())
         settings = model_settings(model) | {"NEKRO_DATABASE_URL": url, "SUPERUSERS": BOB}
+        settings |= telegram.settings()
         client = await stack.enter_async_context(httpx2.AsyncClient())
         with postgres.stopped():
             bot = await stack.enter_async_context(BotProcess(tmp_path, **settings))
             qq = await stack.enter_async_context(OneBotPeer(bot))
             await qq.ask(group, "hello")
+            await telegram.connect(bot)
+            await telegram.say("hello")
             down = await client.get(f"{bot.url}/nekro/health")
             assert "waits for its database" in (await qq.replies(BOB))[0].text
         assert (await qq.replies(group))[0].text == "here"
+        await until(lambda: any(call["text"] == "here" for call in telegram.called("sendMessage")))
         up = await client.get(f"{bot.url}/nekro/health")
 
     assert (down.status_code, up.status_code) == (503, 200)
