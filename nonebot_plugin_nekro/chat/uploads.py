@@ -102,7 +102,8 @@ def _write(path: Path, data: bytes, room: int) -> None:
         with suppress(FileNotFoundError):
             others.append((other.stat(), other))
     room -= len(data)
-    for count, (status, other) in enumerate(sorted(others, key=lambda pair: -pair[0].st_mtime_ns)):
+    others.sort(key=lambda pair: -pair[0].st_mtime_ns)
+    for count, (status, other) in enumerate(others, 1):
         room -= status.st_size
         if room < 0 or count >= MAX_FILES:
             other.unlink(missing_ok=True)

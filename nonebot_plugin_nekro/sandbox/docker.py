@@ -22,7 +22,7 @@ from .guest import wire
 from .runs import Mounts
 
 ABSENT = "no engine was found"
-SILENT = "The Docker engine does not answer"
+SILENT = "The Docker engine does not answer."
 OWNER = "nekro.sandbox.owner"
 CLEAR_UP_SECONDS = 10
 
@@ -50,7 +50,8 @@ def translated() -> Iterator[None]:
     except DockerException as error:
         raise SandboxError(getattr(error, "explanation", None) or str(error)) from error
     except OSError as error:
-        raise SandboxError(f"{SILENT} ({type(error).__name__}).") from error
+        # Those of the SDK's HTTP client have no number, and a text that helps nobody.
+        raise SandboxError(str(error) if error.errno else SILENT) from error
 
 
 class Docker:
@@ -90,7 +91,7 @@ class Docker:
             return "Run `nekro sandbox build`, then restart the bot."
         if "Permission denied" in complaint and "server API" in complaint:
             return "Add the bot's user to the docker group, which gives it the powers of root."
-        if complaint == ABSENT or "server API" in complaint:
+        if complaint in (ABSENT, SILENT.rstrip(".")) or "server API" in complaint:
             return "Install and start Docker or set DOCKER_HOST, then run `nekro sandbox build`."
         return (
             "The engine must run Linux containers on this machine, without remapping users, and "
@@ -126,7 +127,7 @@ class Docker:
         # Named here, since the engine may go away before it has told us the id.
         name = f"nekro-jail-{secrets.token_hex(8)}"
         if not self._clear_up():
-            raise SandboxError(f"{SILENT}.")
+            raise SandboxError(SILENT)
         with translated(), ExitStack() as undo:
             undo.callback(self._remove, name)
             api.create_container(

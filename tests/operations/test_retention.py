@@ -1,8 +1,10 @@
 import asyncio
 import os
+import time
 
 import pytest
 
+from nonebot_plugin_nekro.chat import links, uploads
 from nonebot_plugin_nekro.chat.platform import File
 from nonebot_plugin_nekro.storage.models.chats import MessageRow
 from nonebot_plugin_nekro.storage.models.tasks import FlowRow, TaskLogRow, TaskRow
@@ -67,3 +69,22 @@ async def test_a_running_bot_removes_what_is_old_and_keeps_the_rest(start, later
         while await counts() != expected or any(file.exists() for file in old_files):
             await asyncio.sleep(0.05)
     assert all(file.exists() for file in new_files)
+
+
+async def test_past_a_number_of_files_the_oldest_go(start):
+    app = (await start(public_url="https://bot.example")).app
+    received, linked = app.uploads.folder("local-a"), app.data.root / "links"
+    received.mkdir(parents=True)
+    for number in range(uploads.MAX_FILES + 5):
+        (received / str(number)).touch()
+    for number in range(links.MAX_FILES + 5):
+        (linked / str(number)).mkdir(parents=True)
+    for folder in (received, linked):
+        os.utime(folder / "7", (0, time.time() - 60))
+
+    await app.uploads.save("local-a", "1", "a.txt", b"a")
+    await app.outbox.links.keep(app.outbox.links.new(), File("file", "b.txt", b"b"))
+
+    for folder, most in ((received, uploads.MAX_FILES), (linked, links.MAX_FILES)):
+        assert len(list(folder.iterdir())) == most
+        assert not (folder / "7").exists()
