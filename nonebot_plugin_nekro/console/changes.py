@@ -1,13 +1,16 @@
-"""The one way in which the pages and `nekro settings` store whichever setting is named."""
+"""How the pages and `nekro settings` change stored settings."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from ..config import GLOBAL
 from ..config.keys import KEYS, strays
 from ..config.masks import has_mask
 from ..config.reasons import WrongSetting
-from ..config.settings import canonical
+from ..config.settings import canonical, parse
+from ..errors import SettingError
+from ..storage.models.settings import SettingRow
 
 if TYPE_CHECKING:
     from ..app import App
@@ -46,6 +49,17 @@ async def change_settings(app: "App", given: Mapping[str, Any], scope: str = GLO
             await app.stored.unset(name, scope)
         else:
             await app.stored.set(name, changes[name], scope)
+
+
+async def stored_list(name: str, scope: str) -> tuple[Any, ...]:
+    """This scope's own part of a list that each scope adds to.
+
+    Saving the whole list instead would copy wider scopes' entries into this one, for good.
+    """
+    if row := await SettingRow.get_or_none(scope=scope, name=name):
+        with suppress(SettingError):  # It is not in force, and is listed among the problems.
+            return tuple(parse(name, row.value[0]))
+    return ()
 
 
 def _parsed(app: "App", name: str, value: Any, scope: str) -> Any:

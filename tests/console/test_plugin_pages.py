@@ -91,3 +91,16 @@ async def test_its_page_is_sandboxed_and_opens_only_while_the_login_lasts(agent)
         assert (await stranger.get(f"{path}index.html")).status_code == 401
     await agent.app.console.credentials.log_out(browser.cookies["nekro_session"])
     assert (await stranger.get(f"{home}index.html")).status_code == 401
+
+
+async def test_pasted_servers_are_not_merged_into_a_file_that_cannot_be_used(agent, client):
+    file, pasted = agent.app.mcp.service.source.path, '{"a": {"command": "a", "disabled": true}}'
+    file.write_text("{broken")
+
+    assert (await client.post("api/mcp", json={"text": pasted})).json()["field"] == "replace"
+    assert file.read_text() == "{broken"
+
+    file.unlink()
+    file.mkdir()
+    refused = await client.post("api/mcp", json={"text": pasted, "replace": True})
+    assert refused.json()["error"].startswith("Not saved")

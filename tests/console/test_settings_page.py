@@ -69,3 +69,13 @@ async def test_a_wrong_value_is_explained_in_the_readers_language(client):
         answer = await client.put(f"api/settings/{name}", json={"value": value})
 
         assert said in answer.json()["error"]
+
+
+async def test_deeply_nested_json_is_refused_not_crashed_on(client):
+    for depth in (600, 5000):
+        extra = '{"x": ' + "[" * depth + "]" * depth + "}"
+        value = '{"a": {"model": "m", "base_url": "http://h.test", "extra": ' + extra + "}}"
+
+        answer = await client.put("api/settings/models", json={"value": value})
+
+        assert (answer.status_code, answer.json()["field"]) == (422, "value")

@@ -9,15 +9,14 @@ from pydantic import BaseModel
 
 from ...config import GLOBAL
 from ...config.fields import AsJson
-from ...config.settings import parse
 from ...errors import MethodError
 from ...mcp import editing
 from ...mcp.access import matches
 from ...mcp.document import BrokenConfig
 from ...mcp.service import FILE, Status
 from ...mcp.tools import Tool
-from ...storage.models.settings import SettingRow
 from ...text import Phrase, storable
+from ..changes import stored_list
 from ..rendering import page
 from ..scopes import check_scope, scopes_of
 from ..translations import phrase_of
@@ -102,8 +101,7 @@ async def set_access(
     if not any(target in (s.prefix, *(tool.function for tool in s.tools)) for s in servers):
         raise missing()
     async with agent.console.editing:
-        row = await SettingRow.get_or_none(scope=scope, name="mcp_access")
-        earlier = parse("mcp_access", row.value[0]) if row else ()
+        earlier = await stored_list("mcp_access", scope)
         kept = [rule for rule in earlier if rule.partition("=")[0] != target]
         await agent.stored.set("mcp_access", [*kept, f"{target}={level}"], scope)
 

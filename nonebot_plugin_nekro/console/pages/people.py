@@ -6,10 +6,10 @@ from pydantic import BaseModel
 
 from ...chat.events import Kind, Role
 from ...config import GLOBAL
-from ...config.settings import parse
 from ...storage.models.chats import MessageRow
 from ...storage.models.settings import SettingRow
 from ...text import Phrase
+from ..changes import stored_list
 from ..common import NEWEST, PAGE, Key, Number, chat_names, known_chat
 from ..rendering import page
 from ..web import Agent, Link, Problem, said
@@ -98,7 +98,7 @@ async def list_standings(agent: Agent) -> list[Standing]:
     return [Standing(scope=key, id=user, blocked=False) for key, user in admins] + [
         Standing(scope=row.scope, id=user, blocked=True)
         for row in await SettingRow.filter(name="blocked_users").order_by("scope")
-        for user in parse("blocked_users", row.value[0])
+        for user in await stored_list("blocked_users", row.scope)
     ]
 
 
@@ -119,20 +119,8 @@ async def block(agent: Agent, user: UserId, blocked: Flag, scope: Key = GLOBAL) 
         await known_chat(agent, scope)
     if blocked and agent.config.is_owner(platform, user):
         raise Problem("The bot's owner cannot be blocked.", "不能屏蔽机器人的主人。")
-    row = await SettingRow.get_or_none(scope=scope, name="blocked_users")
-    people = set(parse("blocked_users", row.value[0]) if row else ())
-    if not blocked and user not in people and user in agent.config.of(scope).blocked_users:
-        raise Problem(
-            "They are blocked more widely: see the list of blocks, or NEKRO_BLOCKED_USERS.",
-            "此人在更大范围被屏蔽：请查看屏蔽列表或 NEKRO_BLOCKED_USERS。",
-        )
-    people = people | {user} if blocked else people - {user}
-    if blocked and len(people) > MAX_BLOCKED:
-        raise Problem(f"At most {MAX_BLOCKED} can be blocked.", f"最多屏蔽 {MAX_BLOCKED} 人。")
-    if people:
-        await agent.stored.set("blocked_users", sorted(people), scope)
-    else:
-        await agent.stored.unset("blocked_users", scope)
+    async with agent.console.editing:
+        await _set_blocked(agent, user, blocked, scope)
 
 
 @api.post("/person/erase")
@@ -164,3 +152,19 @@ async def people_page(
         chat_names=await chat_names([chat]),
         search=search,
     )
+
+
+async def _set_blocked(agent: Agent, user: str, blocked: bool, scope: str) -> None:
+    people = set(await stored_list("blocked_users", scope))
+    if not blocked and user not in people and user in agent.config.of(scope).blocked_users:
+        raise Problem(
+            "They are blocked more widely: see the list of blocks, or NEKRO_BLOCKED_USERS.",
+            "此人在更大范围被屏蔽：请查看屏蔽列表或 NEKRO_BLOCKED_USERS。",
+        )
+    people = people | {user} if blocked else people - {user}
+    if blocked and len(people) > MAX_BLOCKED:
+        raise Problem(f"At most {MAX_BLOCKED} can be blocked.", f"最多屏蔽 {MAX_BLOCKED} 人。")
+    if people:
+        await agent.stored.set("blocked_users", sorted(people), scope)
+    else:
+        await agent.stored.unset("blocked_users", scope)

@@ -12,9 +12,8 @@ from ...config.keys import KEYS, address_of
 from ...config.masks import masked
 from ...config.settings import about, canonical, is_secret, parse, show
 from ...errors import SettingError
-from ...storage.models.settings import SettingRow
 from ...text import Phrase, storable
-from ..changes import RESET, change_settings
+from ..changes import RESET, change_settings, stored_list
 from ..rendering import page
 from ..scopes import check_scope
 from ..translations import phrase_of
@@ -58,7 +57,8 @@ async def list_settings(request: Request, agent: Agent, scope: str = GLOBAL) -> 
     check_scope(agent, scope)
     language, values = language_of(request), agent.config.of(scope)
     own, inherited = dict(values), {}
-    for name, items in (await _additions(scope)).items():
+    for name in [name for name in own if about(name).adds]:
+        items = await stored_list(name, scope)
         inherited[name] = tuple(each for each in dict.fromkeys(own[name]) if each not in items)
         own[name] = items
     return [
@@ -120,16 +120,6 @@ async def settings_page(request: Request, agent: Agent, scope: str = GLOBAL) -> 
         platforms=agent.platforms,
         problems=problems,
     )
-
-
-async def _additions(scope: str) -> dict[str, tuple[Any, ...]]:
-    """Saving the whole list instead would copy wider scopes' entries into this one, for good."""
-    names = [name for name in Settings.model_fields if about(name).adds]
-    found: dict[str, tuple[Any, ...]] = dict.fromkeys(names, ())
-    for row in await SettingRow.filter(scope=scope, name__in=names):
-        with suppress(SettingError):  # It is not in force, and is listed among the problems.
-            found[row.name] = parse(row.name, row.value[0])
-    return found
 
 
 def _shown(name: str, value: Any) -> str:
