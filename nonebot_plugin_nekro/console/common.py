@@ -24,6 +24,7 @@ Service = TypeVar("Service")
 
 async def _workspace(agent: Agent, name: str) -> Workspace:
     """`name` is a workspace's name, or the key of the chat whose own it is."""
+    await agent.writer.flush()  # Or a chat that has just begun is not found.
     return await agent.workspaces.find(name)
 
 

@@ -118,7 +118,6 @@ async def test_a_host_gets_a_secret_only_from_whoever_knows_it(agent, client):
 async def test_a_saved_flow_is_shown_run_with_its_authors_role_and_forgotten(agent, client, group):
     await group.say("hello")
     app, alice = agent.app, Sender("1", "Alice")
-    await app.writer.flush()
     chat, where = await app.chats.open(group.key), {"name": group.key, "flow": "daily"}
     await app.tasks.saved.save(Starter(chat, alice), "daily", MARKUP, {"one": {"script": "pass"}})
     await app.tasks.saved.schedule(chat, "daily", alice, "0 9 * * *")

@@ -12,6 +12,7 @@ from ...workspaces.checks import with_host
 from ...workspaces.workspace import QUOTAS, BoundSecret
 from ..common import Space, chat_names
 from ..rendering import page
+from ..scopes import choices
 from ..web import Agent, Link, Problem, blaming, download
 from .saved_flows import list_saved_flows
 
@@ -242,7 +243,7 @@ async def remove_file(agent: Agent, space: Space, path: str) -> None:
 async def workspaces_page(request: Request, agent: Agent) -> Response:
     spaces = await list_workspaces(agent)
     names = await chat_names(key for space in spaces for key in space.chats)
-    return page(request, "workspaces", spaces=spaces, chat_names=names)
+    return page(request, "workspaces", spaces=spaces, chat_names=names, recent=await choices())
 
 
 @pages.get("/workspaces/view")
@@ -254,6 +255,7 @@ async def workspace_page(request: Request, agent: Agent, space: Space) -> Respon
         space=await get_workspace(agent, space),
         saved=await list_saved_flows(agent, space),
         chat_names=await chat_names(agent.workspaces.chats(space)),
+        recent=await choices(),
         own_quotas=space.quotas,
         files=files[:SHOWN_FILES],
         more=max(len(files) - SHOWN_FILES, 0),
