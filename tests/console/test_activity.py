@@ -131,7 +131,7 @@ async def test_the_operator_speaks_in_a_chat_and_sets_its_mode_and_plugins(agent
     assert not agent.app.registry.is_on(notes, group.key)
     assert agent.app.registry.is_on(notes, "local-other")
     assert "NEKRO_CHAT_MODE" in (await client.get(f"chats/one?{key}&tab=settings")).text
-    assert "Turn on here" in (await client.get(f"chats/one?{key}&tab=plugins")).text
+    assert 'aria-checked="false"' in (await client.get(f"chats/one?{key}&tab=plugins")).text
 
 
 async def test_the_web_chat_shows_commands_and_keeps_files_over_a_restart(start, agent, client):

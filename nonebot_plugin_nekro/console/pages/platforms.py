@@ -65,10 +65,11 @@ async def list_platforms(request: Request, agent: Agent) -> list[PlatformView]:
 
 
 @api.get("/platforms/wechat/login")
-async def wechat_login(agent: Agent) -> LoginStep:
+async def wechat_login(request: Request, agent: Agent) -> LoginStep:
     step = _login(agent).step
     picture = _qr_code(step.link) if step.status == "waiting" else ""
-    return LoginStep(status=step.status, detail=step.detail, picture=picture)
+    detail = step.problem.say(language_of(request)) if step.problem else step.detail
+    return LoginStep(status=step.status, detail=detail, picture=picture)
 
 
 @api.post("/platforms/wechat/login", status_code=204)
@@ -97,7 +98,7 @@ async def platforms_page(request: Request, agent: Agent) -> Response:
         "platforms",
         platforms=platforms,
         options={p.name: [r for r in rows if r.name.startswith(f"{p.name}_")] for p in platforms},
-        login=await wechat_login(agent) if "wechat" in agent.platforms else None,
+        login=await wechat_login(request, agent) if "wechat" in agent.platforms else None,
     )
 
 
