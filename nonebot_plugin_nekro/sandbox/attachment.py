@@ -11,6 +11,13 @@ from .guest import wire
 _STREAM_HEADER = struct.Struct("!BxxxI")
 
 
+def close_stream(stream: Any) -> None:
+    # The SDK hangs its response on the stream. Closed second, it complains on Python 3.13.
+    if (response := getattr(stream, "_response", None)) is not None:
+        response.close()
+    stream.close()
+
+
 class Attachment:
     """Joins the SDK's blocking socket, or its named pipe on Windows, to one that asyncio takes."""
 
@@ -27,7 +34,8 @@ class Attachment:
     def close(self) -> None:
         for pump in self._pumps:
             pump.join(5)
-        for end in (self._local, self._stream, self._remote):
+        close_stream(self._stream)
+        for end in (self._local, self._remote):
             end.close()
 
     def _send(self) -> None:

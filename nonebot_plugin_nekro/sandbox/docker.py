@@ -16,7 +16,7 @@ from typing import Any
 from ..config import Settings
 from ..errors import SandboxError
 from ..jobs import Jobs
-from .attachment import Attachment
+from .attachment import Attachment, close_stream
 from .backend import ENVIRONMENT, JAIL_USER, SCRATCH_BYTES, boot
 from .guest import wire
 from .runs import Mounts
@@ -147,7 +147,7 @@ class Docker:
                 host_config=self._confinement(mounts, settings),
             )
             stream = api.attach_socket(name, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
-            undo.callback(stream.close)
+            undo.callback(close_stream, stream)
             api.start(name)
             undo.pop_all()
         return name, stream
