@@ -1,6 +1,6 @@
 """Runs the bot under a light, mixed load, and fails if anything that it holds keeps growing.
 
-Linux only: `python -m benchmarks.soak`. The first half of the run fills the caches. After that,
+Linux only: `python -m benchmarks.soak`. A burst and the first half fill the caches. After that,
 no figure's floor in the last quarter may pass its floor in the third by more than its allowance.
 The floor is the first decile: a leak lifts it, and a passing backlog does not. A run of under
 15 minutes can fail because the caches are still filling.
@@ -146,13 +146,14 @@ async def soak(folder: Path, minutes: float, sandbox: str) -> list[str]:
         settings |= {"ADMIN_PASSWORD": PASSWORD, "LANGUAGE": "en", "SANDBOX": sandbox}
         async with BotProcess(folder, **{f"NEKRO_{k}": v for k, v in settings.items()}) as bot:
             await bot.logs("passed its self-test")
+            await load.fill(bot)
             async with asyncio.TaskGroup() as group:
                 playing = group.create_task(load.play(bot, url))
                 samples = await watch(bot, minutes)
                 playing.cancel()
     faults = growth_faults(samples) + load_faults(load)
     spent = os.times()
-    print(f"The bot used {(spent.children_user + spent.children_system) / minutes / 60:.2f} cores")
+    print(f"The bot used {spent.children_user + spent.children_system:.0f} s of processor time")
     return faults + ["The log has a traceback"] * ("Traceback" in bot.log)
 
 

@@ -10,6 +10,7 @@ from collections import Counter
 
 from aiohttp import web
 
+from nonebot_plugin_nekro.chat.chats import CACHED_CHATS
 from tests.support.onebot import SENDS, OneBotPeer, segment
 from tests.support.process import BotProcess
 
@@ -58,6 +59,20 @@ class Load:
         self._serial = itertools.count()
         self._asked_at: dict[int, float] = {}
 
+    async def fill(self, bot: BotProcess) -> None:
+        """Fill the cache of chats with ones like the passing groups, which would take an hour."""
+        async with OneBotPeer(bot) as peer:
+            for number in range(1, CACHED_CHATS + 1):
+                group = 10**6 + number
+                for _ in range(EVENTS_A_GROUP - 1):
+                    await peer.say(group, self._chatter())
+                if number % 50 == 0 or number == CACHED_CHATS:  # Let the bot catch up.
+                    await peer.ask(group, "please talk-0")
+                    await peer.replies(group)
+
+    def _chatter(self) -> str:
+        return " ".join(self._random.choices(WORDS, k=12))
+
     async def play(self, bot: BotProcess, site_url: str) -> None:
         """Until it is cancelled. The client drops its connection with turns under way."""
         while True:
@@ -81,7 +96,7 @@ class Load:
             kind = "chatter"
         self.posted[kind] += 1
         if kind == "chatter":
-            await peer.say(group, " ".join(choose.choices(WORDS, k=12)), user=user)
+            await peer.say(group, self._chatter(), user=user)
         elif kind == "image":
             await peer.say(group, segment("image", file="a", url=f"{site_url}/image"), user=user)
         else:
