@@ -24,7 +24,7 @@ async def download(url: str, limit: int, unlock: Callable[[bytes], bytes]) -> by
     return data
 
 
-def decrypt(data: bytes, key: bytes, mode: modes.Mode, padding: int) -> bytes:
+def decrypt(data: bytes, key: bytes, mode: modes.ECB | modes.CBC, padding: int) -> bytes:
     """AES, over data that was padded to a multiple of `padding` bytes."""
     cipher, unpadder = Cipher(algorithms.AES(key), mode).decryptor(), PKCS7(8 * padding).unpadder()
     return unpadder.update(cipher.update(data) + cipher.finalize()) + unpadder.finalize()
