@@ -63,7 +63,7 @@ def mentioning(folder):
 
 class Trial:
     def __init__(self, folder, url, model, rate):
-        self.folder, self.url, self.rate = folder, url, rate
+        self.folder, self.url, self.model, self.rate = folder, url, model, rate
         self.settings = model_settings(model) | {"NEKRO_DATABASE_URL": url}
         self.settings |= {"NEKRO_TURNS_PER_MINUTE": 0, "NEKRO_DAILY_TOKENS": 0}
         self.faults, self.losses = [], []
@@ -96,6 +96,7 @@ class Trial:
         with suppress(ConnectionError, aiohttp.ClientError):  # The client finds the bot gone.
             async with BotProcess(self.folder, **self.settings) as bot, OneBotPeer(bot) as qq:
                 await self.check_recovery(bot)
+                await self.warm_up(qq)
                 load = asyncio.create_task(self.load(qq, sent))
                 await asyncio.sleep(random.uniform(0.5, 4))
                 assert not load.done(), bot.log
@@ -111,6 +112,12 @@ class Trial:
         for fault, sql in UNSOUND.items():
             self.expect(not await self.column(sql, remains), fault)
         self.cut = set(await self.column(f"SELECT id FROM nekro_turn WHERE {UNFINISHED}", remains))
+
+    async def warm_up(self, qq):
+        """One code turn, so that every kill finds a jail."""
+        self.model.will_write(CODE)
+        await qq.ask(1, "begin")
+        await qq.replies(1)
 
     async def load(self, qq, sent):
         while True:
@@ -171,6 +178,7 @@ class Trial:
             print(f"kill {number + 1}: {result}", flush=True)
         async with BotProcess(self.folder, **self.settings) as bot:
             await self.check_recovery(bot)
+        self.expect(self.interrupted or kills < 10, "no kill met a running turn")
         losses = self.losses or [0]
         print(
             f"{kills} kills, {len(self.losses)} under load. {self.lost} of {self.sent} messages "

@@ -234,7 +234,7 @@ class App:
 
     async def _load(self, stack: AsyncExitStack) -> None:
         self.writer.start()
-        self._at_exit(stack, self.writer.close)
+        stack.push_async_callback(self.deadline.keep, self.writer.close, writes=True)
         await self.stored.load()
         await self.personas.load()
         await self.ledger.load()
