@@ -112,6 +112,8 @@ class Runner:
         if outcome in NOTICES and trigger.addressed and not (turn.grant.send_failed or to_be_split):
             sorry = Phrase(f"Sorry. {outcome.phrase.en}", f"抱歉，{outcome.phrase.zh}")
             self._means.outbox.announce(chat, sorry, once_in=NOTICES[outcome])
+        if turn.jailed:
+            self._alerts.clear(Outcome.SANDBOX_FAILED, Phrase("Scripts run again.", "沙盒已恢复。"))
         self._alert(outcome, record.detail)
         return outcome
 
@@ -140,7 +142,7 @@ class Runner:
         if outcome in FOR_OWNERS:
             self._alerts.report(outcome, Phrase(*(f"{text} {detail}" for text in outcome.phrase)))
         elif outcome is Outcome.ANSWERED:
-            for fault in (Outcome.NO_MODEL, Outcome.SANDBOX_FAILED, Outcome.CRASHED):
+            for fault in (Outcome.NO_MODEL, Outcome.CRASHED):
                 self._alerts.clear(fault)
             self._alerts.clear(
                 Outcome.MODEL_FAILED, Phrase("The model answers again.", "模型已恢复。")

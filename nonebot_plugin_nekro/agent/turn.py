@@ -49,6 +49,8 @@ class Turn:
         self.rounds: list[Round] = []
         self.messages: list[prompt.Message] = []
         self.grant = Grant(chat, tuple(asked), {}, chat.settings.max_sends)
+        self.jailed = False
+        """Whether a script has shown that the sandbox works."""
         self._means = means
         self._chat = chat
         self._asked = asked
@@ -194,6 +196,7 @@ class Turn:
         means, started = self._means, time.monotonic()
         step.code = code
         result = await means.sandbox.run(self._as_run(code))
+        self.jailed |= result.jailed and result.status != "crashed"
         step.status, step.run_milliseconds = result.status, int((time.monotonic() - started) * 1000)
         step.output, step.error = map(means.config.redact, (result.output, result.error))
         return result

@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,8 @@ from .runs import Mounts, Result, Run, SandboxStatus
 
 Engine = Jails | Monty
 
+RETRY_SECONDS = 30
+
 _NO_BACKEND = (
     "There is no Python interpreter here. Only calls of the listed methods with literal "
     "arguments work, one after another: no variables of your own, imports, loops or print."
@@ -44,13 +47,15 @@ class Sandbox:
         self._data = data
         self._packages = Packages(config, data.cache)
         self._jobs = Jobs()
-        self._choosing: asyncio.Task[None] | None = None
+        self._tried_at: float | None = None
         self._engine: Engine | None = None
         self._problems: list[str] = []
 
     def start(self) -> None:
-        """Begin to choose a backend, in the background."""
-        self._choosing = self._choosing or self._jobs.spawn(self._choose())
+        """Begin to choose a backend, in the background. If none worked, try again now and then."""
+        due = self._tried_at is None or time.monotonic() >= self._tried_at + RETRY_SECONDS
+        if due and not (self._engine or self._jobs):
+            self._jobs.spawn(self._choose())
 
     async def close(self) -> None:
         await self._jobs.close()
@@ -59,7 +64,10 @@ class Sandbox:
             await self._engine.close()
 
     async def status(self) -> SandboxStatus:
-        if (engine := await self._chosen()) is None:
+        self.start()
+        if self._tried_at is None:  # Talk does not wait for a further try.
+            await self._jobs.wait()
+        if (engine := self._engine) is None:
             return SandboxStatus(None, list(self._problems), _NO_BACKEND)
         return SandboxStatus(engine.name, list(self._problems), engine.abilities)
 
@@ -80,13 +88,10 @@ class Sandbox:
         if self._engine:
             await self._engine.forget(key)
 
-    async def _chosen(self) -> Engine | None:
+    async def _working(self) -> Engine:
         self.start()
         await self._jobs.wait()
-        return self._engine
-
-    async def _working(self) -> Engine:
-        if (engine := await self._chosen()) is None:
+        if (engine := self._engine) is None:
             raise SandboxError(" ".join(["No sandbox can run scripts.", *self._problems]))
         return engine
 
@@ -104,6 +109,7 @@ class Sandbox:
 
     async def _choose(self) -> None:
         await asyncio.to_thread(self._packages.sweep)
+        problems = []
         for engine in self._engines():
             try:
                 await engine.open()
@@ -113,15 +119,21 @@ class Sandbox:
             except (SandboxError, OSError) as error:
                 complaint = str(error).rstrip(".")
                 remedy = engine.remedy(complaint)
-                self._problems.append(f"{engine.name} does not work: {complaint}. {remedy}")
+                problems.append(f"{engine.name} does not work: {complaint}. {remedy}")
             finally:
                 if self._engine is not engine:
                     await engine.close()
         if isinstance(self._engine, Jails):
             # To have no Docker is no problem where bubblewrap works.
-            self._problems = [problem for problem in self._problems if ABSENT not in problem]
+            problems = [problem for problem in problems if ABSENT not in problem]
         elif self._engine:
-            self._problems.append(_SUBSET)
+            problems.append(_SUBSET)
+        self._tried_at = time.monotonic()
+        if self._engine or problems != self._problems:
+            self._problems = problems
+            self._report()
+
+    def _report(self) -> None:
         for problem in self._problems:
             logger.warning("{}", problem)
         if self._engine:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from nonebot_plugin_nekro.errors import SandboxError
-from nonebot_plugin_nekro.sandbox import Run
+from nonebot_plugin_nekro.sandbox import Run, service
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +29,16 @@ async def test_without_a_backend_only_literal_calls_work(bench, monkeypatch, tmp
     with pytest.raises(SandboxError, match="not installed"):
         await bench.run(f"open({str(tmp_path / 'escaped')!r}, 'w')")
     assert not (tmp_path / "escaped").exists()
+
+
+async def test_a_backend_that_comes_up_after_the_bot_is_taken(bench, monkeypatch, tmp_path):
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(tmp_path))
+        assert (await bench.sandbox.status()).backend is None
+    monkeypatch.setattr(service, "RETRY_SECONDS", 0)
+
+    assert (await bench.run("print(1 + 1)")).output == "2\n"
+    assert not (await bench.sandbox.status()).problems
 
 
 @pytest.mark.parametrize(

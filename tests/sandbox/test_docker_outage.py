@@ -44,6 +44,7 @@ async def test_the_engine_goes_away_during_a_run_and_comes_back(start, engine):
     await asyncio.to_thread(engine.halt)
     await agent.app.drain()
     await idle.run(SUM)
+    await agent.chat("talk").run("send_msg_text(_ck, 'This needs no jail')")
 
     assert "The sandbox ended while the script was running" in agent.model.prompts[3]
     assert await busy.outcome(asked) is Outcome.SANDBOX_FAILED
