@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -83,11 +82,15 @@ def memory(pid: int) -> float:
 def install_astrbot(python: str) -> None:
     if (ASTRBOT / "bin/astrbot").exists():
         return
-    if not shutil.which(python):
-        sys.exit(f"AstrBot needs Python 3.12, and {python} is not found. See --help.")
     print(f"Installing {ASTRBOT_RELEASE} in {ASTRBOT}", file=sys.stderr)
-    subprocess.run([python, "-m", "venv", ASTRBOT], check=True)
-    subprocess.run([ASTRBOT / "bin/pip", "install", "--quiet", ASTRBOT_RELEASE], check=True)
+    # pip takes many minutes to resolve it. Compiled, or its first start would pay for that.
+    uv = [sys.executable, "-m", "uv", "--quiet", "--no-python-downloads"]
+    for step in (
+        ["venv", "--clear", "--python", python, ASTRBOT],
+        ["pip", "install", "--compile-bytecode", "--python", ASTRBOT, ASTRBOT_RELEASE],
+    ):
+        if subprocess.run([*uv, *step]).returncode:
+            sys.exit("AstrBot, which needs Python 3.12, could not be installed. See --help.")
 
 
 def _command(bot: Bot) -> list:
