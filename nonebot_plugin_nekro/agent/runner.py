@@ -61,7 +61,7 @@ class Wake(NamedTuple):
 
 class Runner:
     def __init__(self, means: Means, records: Records, alerts: Alerts) -> None:
-        self._means = means
+        self.means = means
         self._records = records
         self._alerts = alerts
         self.outcomes: Counter[str] = Counter()
@@ -92,7 +92,7 @@ class Runner:
         record = self._records.begin(chat.key, trigger, asked)
         for row in asked:
             chat.conclude(row, Outcome.RUNNING, record.id)
-        turn, started = Turn(self._means, chat, asked, trigger), time.monotonic()
+        turn, started = Turn(self.means, chat, asked, trigger), time.monotonic()
         outcome = Outcome.INTERRUPTED
         try:
             outcome, record.detail = await self._attempt(chat, turn, asked[-1].message_id)
@@ -111,29 +111,29 @@ class Runner:
         to_be_split = outcome is Outcome.REFUSED and len({row.sender_id for row in asked}) > 1
         if outcome in NOTICES and trigger.addressed and not (turn.grant.send_failed or to_be_split):
             sorry = Phrase(f"Sorry. {outcome.phrase.en}", f"抱歉，{outcome.phrase.zh}")
-            self._means.outbox.announce(chat, sorry, once_in=NOTICES[outcome])
+            self.means.outbox.announce(chat, sorry, once_in=NOTICES[outcome])
         if turn.jailed:
             self._alerts.clear(Outcome.SANDBOX_FAILED, Phrase("Scripts run again.", "沙盒已恢复。"))
         self._alert(outcome, record.detail)
         return outcome
 
     async def _attempt(self, chat: Chat, turn: Turn, message_id: str) -> tuple[Outcome, str]:
-        if reason := self._means.outbox.unreachable(chat):
+        if reason := self.means.outbox.unreachable(chat):
             return Outcome.UNREACHABLE, reason.say(chat.settings.language)
-        working = self._means.outbox.platform(chat).working(chat.address, message_id)
+        working = self.means.outbox.platform(chat).working(chat.address, message_id)
         try:
             async with working, asyncio.timeout(chat.settings.turn_timeout):
                 outcome = await turn.play()
         except (SendFailed, SendUnknown) as error:
             failed = isinstance(error, SendFailed)
             outcome = Outcome.SEND_FAILED if failed else Outcome.SEND_UNKNOWN
-            return outcome, self._means.config.redact(str(error))
+            return outcome, self.means.config.redact(str(error))
         except Exception as error:
-            outcome = next(FAILURES[kind] for kind in type(error).__mro__ if kind in FAILURES)
-            detail = self._means.config.redact(
+            outcome = outcome_of(error)
+            detail = self.means.config.redact(
                 str(error) if isinstance(error, NekroError) else repr(error)
             )
-            logged = self._means.config.trace(error) if outcome is Outcome.CRASHED else detail
+            logged = self.means.config.trace(error) if outcome is Outcome.CRASHED else detail
             logger.warning(f"A turn in {chat.key} ended as {outcome}: {logged}")
             return outcome, detail
         return outcome, turn.rounds[-1].error
@@ -147,6 +147,10 @@ class Runner:
             self._alerts.clear(
                 Outcome.MODEL_FAILED, Phrase("The model answers again.", "模型已恢复。")
             )
+
+
+def outcome_of(error: Exception) -> Outcome:
+    return next(FAILURES[kind] for kind in type(error).__mro__ if kind in FAILURES)
 
 
 def _urgency(trigger: Trigger) -> tuple[bool, bool]:

@@ -4,7 +4,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from ..chat.outcomes import Outcome
-from ..sandbox.guest.toolbox import _font_in
+from ..sandbox.guest.toolbox import font_in
 from ..text import Phrase
 
 if TYPE_CHECKING:
@@ -28,6 +28,6 @@ async def examine_sandbox(app: "App", fonts: str = FONTS) -> list["Finding"]:
         ]
     found: list[Finding] = [(True, Phrase(f"{name} passed its self-test", f"{name} 已通过自检"))]
     # Docker's image brings its own, and Monty draws nothing.
-    if name == "bubblewrap" and not await asyncio.to_thread(_font_in, fonts):
+    if name == "bubblewrap" and not await asyncio.to_thread(font_in, fonts):
         found.append((False, NO_FONT))
     return [*found, *((True, problem) for problem in status.problems)]

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from ..agent.prompt import Message
 from ..agent.records import Round
 from ..agent.replay import Replay
-from ..agent.runner import FAILURES
-from ..agent.turn import Means
+from ..agent.runner import outcome_of
 from ..chat.outcomes import Outcome
 from ..errors import NekroError
 from ..storage.models.chats import MessageRow
@@ -36,16 +35,6 @@ class Replays:
         self.latest: dict[int, Replayed] = {}
         self._agent = agent
         self._lock = asyncio.Lock()
-        self._means = Means(
-            agent.config,
-            agent.models,
-            agent.sandbox,
-            agent.gate,
-            agent.registry,
-            agent.outbox,
-            agent.workspaces,
-            agent.personas,
-        )
 
     async def run(self, record: TurnRow, model: str, persona: str) -> Replayed:
         """An empty `model` or `persona` is the chat's own."""
@@ -63,13 +52,13 @@ class Replays:
         if self._lock.locked():
             raise Problem("Another replay is running.", "另一个重放正在进行。", status=409)
 
-        replay = Replay(self._means, chat, asked, record, model=model, persona=persona)
+        replay = Replay(agent.runner.means, chat, asked, record, model=model, persona=persona)
         started, detail = time.monotonic(), ""
         try:
             async with self._lock, asyncio.timeout(settings.turn_timeout):
                 outcome = await replay.rehearse(agent.data.scratch)
         except (NekroError, TimeoutError) as error:
-            outcome = next(FAILURES[kind] for kind in type(error).__mro__ if kind in FAILURES)
+            outcome = outcome_of(error)
             detail = agent.config.redact(str(error))
         self.latest.pop(record.id, None)
         self.latest[record.id] = replayed = Replayed(

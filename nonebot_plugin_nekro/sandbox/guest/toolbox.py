@@ -38,7 +38,7 @@ class Toolbox:
 
     def cjk_font(self) -> str:
         """The path of a font with Chinese characters."""
-        if font := _font_in("/usr/share/fonts"):
+        if font := font_in("/usr/share/fonts"):
             return font
         raise FileNotFoundError(
             "This machine has no Chinese font, so write labels in English. The bot's operator "
@@ -94,7 +94,7 @@ def _script_is_importing() -> bool:
     return frame.f_code.co_filename == wire.SCRIPT
 
 
-def _font_in(top: str) -> str | None:
+def font_in(top: str) -> str | None:
     files = [f"{folder}/{name}" for folder, _, names in os.walk(top) for name in names]
     endings = [f"/{font}.{kind}" for font in _FONTS for kind in ("ttc", "otf", "ttf")]
     return next((file for end in endings for file in files if file.lower().endswith(end)), None)
