@@ -79,6 +79,18 @@ async def test_sound_plugins_pass_the_check_and_it_says_where_it_stopped(agent):
     assert verdict.notes == ["roll: not tried beyond web.download"]
 
 
+async def test_what_only_the_real_bot_has_may_be_caught_looped_over_and_compared(agent):
+    uses = {
+        "try:\n        nonebot.get_bot()\n    except nonebot.Error:\n        pass": "get_bot",
+        "return 'a' in nonebot.names": "names",
+        "return isinstance(sides, nonebot.Bot)": "Bot",
+    }
+    for use, name in uses.items():
+        verdict = await check(agent.app, "import nonebot\n" + DICE.replace("return 4", use), "")
+
+        assert (verdict.faults, verdict.notes) == ([], [f"roll: not tried beyond nonebot.{name}"])
+
+
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "monty"])
 async def test_without_full_python_the_page_says_the_code_was_only_read(
     start, monkeypatch, sandbox

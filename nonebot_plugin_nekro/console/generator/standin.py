@@ -46,6 +46,14 @@ class Unknown:
 
     __or__ = __ror__ = __getitem__
 
+    def __iter__(self) -> Any:
+        self()  # Without this method, Python would loop over `__getitem__` for ever.
+        return iter(())
+
+    def __instancecheck__(self, instance: Any) -> bool:
+        self()
+        return False
+
 
 class Model:
     """As much of a pydantic model as a config needs."""

@@ -70,6 +70,16 @@ async def call(world: World, how: str, func: Any) -> Any:
         return await result if inspect.isawaitable(result) else result
 
 
+async def attempt(world: World, how: str, func: Any) -> Any:
+    try:
+        return await call(world, how, func)
+    except TypeError as error:
+        # `except httpx.HTTPError` names a stand-in, so what counts is the error that got there.
+        if str(error).startswith("catching classes") and error.__context__:
+            raise error.__context__ from None
+        raise
+
+
 async def exercise(world: World, faults: list[str], notes: list[str]) -> None:
     Unknown.strict = True
     order = {"mount_init_method": -1, "on_disabled": 1, "mount_cleanup_method": 2}
@@ -78,7 +88,7 @@ async def exercise(world: World, faults: list[str], notes: list[str]) -> None:
         if how == "mount_sandbox_method" and not func.__doc__:
             faults.append(f"{name} has no docstring, which is what the chat model reads.")
         try:
-            notes.append(f"{name} → {await call(world, how, func)!r}")
+            notes.append(f"{name} → {await attempt(world, how, func)!r}")
         except Beyond as beyond:
             notes.append(f"{name}: not tried beyond {beyond}")
         except MethodError as error:
