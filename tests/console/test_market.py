@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from starlette.staticfiles import StaticFiles
 
 from nonebot_plugin_nekro.cli.subcommands.market import command
+from nonebot_plugin_nekro.plugins import fetching
 from tests.support.console import admin, served
 from tests.support.drafts import DICE
 
@@ -130,6 +131,15 @@ async def test_a_git_entry_gives_its_pinned_revision_or_nothing(agent, client, s
     publish(shop, git=shop.as_uri(), path="dice.py", revision=pinned)
     await install(client, "local.dice")
     assert agent.plugin("dice").version == "0.1.0"
+
+
+async def test_a_repository_that_is_too_large_is_not_kept(agent, client, shop, monkeypatch):
+    monkeypatch.setattr(fetching, "MAX_BYTES", 2**20)
+    (shop / "ballast").write_bytes(bytes(2**20))
+    commit(shop)
+
+    assert "and 1 MB" in (await add(client, shop.as_uri())).json()["error"]
+    assert not list((agent.app.data.cache / "market").iterdir())
 
 
 async def test_an_entry_reaches_only_its_indexs_own_server(client, shop):
