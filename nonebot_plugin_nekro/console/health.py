@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 
 FRESH_SECONDS = 60
 PATIENCE_SECONDS = 20
+NO_PLATFORM = Phrase(
+    "None is connected, so only the web chat reaches the bot.",
+    "尚未接入平台，目前只能使用网页聊天。",
+)
 
 TOPICS = {
     "model": Phrase("Models", "模型"),
@@ -85,6 +89,8 @@ class Health:
                     *(_examine(part.topic, part.examine()) for part in self._agent.parts),
                 )
                 self._found = [found for topic in topics for found in topic]
+                if "platform" not in dict(self._found):
+                    self._found.append(("platform", (True, NO_PLATFORM)))
                 self._fresh_until = time.monotonic() + FRESH_SECONDS
         return self._found
 

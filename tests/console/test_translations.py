@@ -36,6 +36,7 @@ def test_nested_messages_are_translated_and_unknown_ones_kept():
 
 async def test_health_and_refusals_come_in_chinese(client, tmp_path):
     checks = (await client.get("api/health", headers=CHINESE)).json()
+    assert "尚未接入平台" in next(each["text"] for each in checks if each["topic"] == "platform")
     index = await client.post(
         "api/market/indexes", json={"address": str(tmp_path)}, headers=CHINESE
     )
