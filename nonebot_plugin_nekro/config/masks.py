@@ -29,11 +29,12 @@ def unmasked(new: Any, old: Any, secret: bool = False) -> Any:
     """An edit of `masked(old)`, with the secrets back wherever it is still as it was shown."""
     if isinstance(new, dict) and isinstance(old, dict):
         return {k: unmasked(v, old.get(k), secret or _is_secret(k)) for k, v in new.items()}
-    return old if has_mask(new) and new == masked(old, secret) else new
+    return old if has_mask(new, secret) and new == masked(old, secret) else new
 
 
-def has_mask(value: Any) -> bool:
-    return MASK in str(value)
+def has_mask(value: Any, secret: bool = False) -> bool:
+    """In the place of a secret. Elsewhere, a row of stars is just text."""
+    return any(MASK in each for each in hidden_in(value, secret))
 
 
 def hidden_in(value: Any, secret: bool = False) -> Iterator[str]:

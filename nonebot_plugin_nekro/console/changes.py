@@ -8,7 +8,7 @@ from ..config import GLOBAL
 from ..config.keys import KEYS, strays
 from ..config.masks import has_mask
 from ..config.reasons import WrongSetting
-from ..config.settings import canonical, parse
+from ..config.settings import canonical, is_secret, parse
 from ..errors import SettingError
 from ..storage.models.settings import SettingRow
 
@@ -65,7 +65,7 @@ async def stored_list(name: str, scope: str) -> tuple[Any, ...]:
 def _parsed(app: "App", name: str, value: Any, scope: str) -> Any:
     if value is RESET:
         return None
-    if has_mask(value):
+    if has_mask(value, is_secret(name)):
         raise WrongSetting(
             name,
             "holds a hidden part. Type the whole new value.",

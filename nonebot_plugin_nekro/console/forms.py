@@ -126,9 +126,9 @@ def changes_of(inputs: list[Input], edit: Edit) -> dict[str, Any]:
             )
     _keep_keys_home(inputs, changes)
     for each in inputs:
-        if has_mask(changes.get(each.name)):
-            changes[each.name] = unmasked(changes[each.name], each.held)
-            if has_mask(changes[each.name]) and not has_mask(each.held):
+        if has_mask(changes.get(each.name), each.secret):
+            kept = changes[each.name] = unmasked(changes[each.name], each.held)
+            if has_mask(kept, each.secret) and not has_mask(each.held, each.secret):
                 raise wrong(
                     each.name, Phrase("type its hidden part again", "请重新输入被隐藏的部分")
                 )
@@ -155,7 +155,8 @@ def _keep_keys_home(inputs: list[Input], changes: Mapping[str, Any]) -> None:
     for each in inputs:
         # A login within an address goes nowhere but there.
         hides = each.is_set if each.secret else isinstance(each.held, dict | list)
-        if hides and has_mask(changes.get(each.name, masked(each.held, each.secret))):
+        after = changes.get(each.name, masked(each.held, each.secret))
+        if hides and has_mask(after, each.secret):
             raise Problem(
                 "The address is another server's, so type the key again.",
                 "地址换了服务器，请重新输入密钥。",

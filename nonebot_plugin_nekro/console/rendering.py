@@ -14,6 +14,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from ..text import Phrase, storable
+from .scopes import guide_of
 from .translations import phrase_of
 from .web import base_of, language_of, path_of
 
@@ -45,6 +46,11 @@ def _translated(context: Context, message: str) -> str:
     return phrase_of(message).say(context["language"])
 
 
+@pass_context
+def _platform(context: Context, name: str) -> str:
+    return guide_of(name, context["language"])[0]
+
+
 def _ticks(text: str) -> Markup:
     """Show `this`, and the names of settings, as code."""
     pieces = enumerate(re.sub(r"`([^`]*)`|(NEKRO_[A-Z_]+(?:=\w+)?)", r"`\1\2`", text).split("`"))
@@ -62,6 +68,7 @@ _templates = Environment(
 _templates.filters |= {
     "when": _when,
     "translated": _translated,
+    "platform": _platform,
     "ticks": _ticks,
     "number": "{:,}".format,
     "segment": lambda value: quote(str(value), safe="", errors="replace"),

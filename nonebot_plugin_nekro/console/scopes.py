@@ -1,12 +1,15 @@
 """Choosing the platform or chat that a page is about."""
 
+import re
 from collections.abc import Iterable
 
+from ..platforms import guides
 from ..storage.models.chats import KEY_LENGTH, ChatRow
-from ..text import storable
+from ..text import Language, Phrase, storable
 from .web import Agent, Problem, missing
 
 MAX_CHOICES = 300
+LOCAL = Phrase("Web and terminal", "网页与终端")
 
 
 async def choices(also: Iterable[str] = ()) -> list[tuple[str, str]]:
@@ -25,6 +28,16 @@ async def known(chat_key: str) -> str:
 async def scopes_of(agent: Agent) -> list[str]:
     """Suggestions for a box that takes a platform or any chat's key."""
     return [*agent.platforms, *(key for key, _ in await choices())]
+
+
+def guide_of(platform: str, language: Language) -> tuple[str, str]:
+    """Its title, and how to set it up."""
+    if platform == "local":
+        return LOCAL.say(language), ""
+    guide = guides().get(platform.partition("_")[0])
+    text = guide.say(language) if guide else ""
+    heading = re.match(r"(?s)(.{1,30}?)[:：]\s*(.*)", text)
+    return (heading[1], heading[2]) if heading else (platform, text)
 
 
 def check_scope(agent: Agent, scope: str) -> None:

@@ -36,6 +36,25 @@ async def test_workspace_secrets_are_masked_and_the_mask_cannot_be_saved(agent, 
     assert agent.app.config.settings.workspace_secrets["PIN"].get_secret_value() == "planted"
 
 
+async def test_a_row_of_stars_is_a_mask_only_in_the_place_of_a_secret(agent, client):
+    prompt, address = f"Rules\n{'*' * 20}\nBe brief.", f"https://{'*' * 10}@home.test"
+
+    await client.put("api/settings/persona_prompt", json={"value": prompt})
+    refused = await client.put("api/settings/searxng_url", json={"value": address})
+
+    assert agent.app.config.settings.persona_prompt == prompt
+    assert "hidden part" in refused.json()["error"]
+
+
+async def test_platforms_and_switches_are_named_in_the_readers_language(agent, client):
+    await agent.app.stored.set("max_rounds", 2, "onebot_v11")
+
+    page = await client.get("settings?scope=onebot_v11", headers={"accept-language": "zh"})
+
+    for shown in (">网页与终端</a>", ">QQ</a>", ">QQ</span>", '"true" selected>是<', ">否<"):
+        assert shown in page.text
+
+
 async def test_half_a_character_is_refused(client):
     answer = await client.put(
         "api/settings/speech_voice",

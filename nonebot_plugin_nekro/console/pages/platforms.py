@@ -1,4 +1,3 @@
-import re
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, cast
 
@@ -10,6 +9,7 @@ from ...chat.platform import AccountState
 from ...platforms import guides
 from ...text import Phrase
 from ..rendering import page
+from ..scopes import guide_of
 from ..web import Agent, Link, Problem, language_of
 from .settings import list_settings
 
@@ -43,13 +43,11 @@ async def list_platforms(request: Request, agent: Agent) -> list[PlatformView]:
     """Also those that are not set up."""
     language, found = language_of(request), []
     running = {name.partition("_")[0]: each for name, each in agent.platforms.items()}
-    helps = {name: guide.say(language) for name, guide in guides().items()}
-    for name in {**helps, **running}:
+    for name in {**guides(), **running}:
         if name == "local":
             continue
         platform = running.get(name)
-        heading = re.match(r"(?s)(.{1,30}?)[:：]\s*(.*)", helps.get(name, ""))
-        title, setup = heading.groups() if heading else (name, helps.get(name, ""))
+        title, setup = guide_of(name, language)
         problems = platform.problems() if platform else []
         found.append(
             PlatformView(
