@@ -262,6 +262,7 @@ class App:
 
     async def _shut_out(self) -> None:
         """End all that came from outside, so that none of it outlives the services it uses."""
+        self.inbox.mute()  # Or a plugin that wakes the agent as it stops would start a turn.
         await self._server.dismiss()
         await asyncio.gather(self.backlog.hold(), self.requests.end(REQUEST_GRACE_SECONDS))
 

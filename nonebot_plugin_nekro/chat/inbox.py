@@ -51,6 +51,10 @@ class Inbox:
         """Hear of each kept event, with the reason to answer it if there is one."""
         self._listeners.append(listener)
 
+    def mute(self) -> None:
+        """From now on, events are only stored."""
+        self._listeners.clear()
+
     async def receive(self, event: Event) -> None:
         """Take in an event from a platform."""
         chat = await self._chats.open(event.address.key)

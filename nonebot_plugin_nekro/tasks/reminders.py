@@ -1,7 +1,5 @@
 """What a timer does unless told otherwise: it wakes the agent with an event."""
 
-import time
-
 from ..chat.events import MENTION, mention
 from ..chat.inbox import Inbox
 from ..chat.outbox import Outbox
@@ -10,7 +8,7 @@ from ..jobs import Jobs
 from ..text import Phrase, shorten
 from . import times
 from .timers import Firing
-from .wakeups import FAILURES, Finish, outcome_of, was_heard
+from .wakeups import FAILURES, UNHEARD, Finish, is_hopeless, outcome_of, was_heard
 
 NOTICE_SECONDS = 6 * 3600
 NOTICE_CHARS = 300
@@ -22,7 +20,6 @@ class Reminders:
         self._inbox = inbox
         self._outbox = outbox
         self._finish = finish
-        self._began = time.time()
         self._watchers = Jobs()
 
     async def close(self) -> None:
@@ -30,8 +27,12 @@ class Reminders:
         await self._watchers.close()
 
     async def wake(self, firing: Firing) -> None:
-        chat, due = firing.chat, firing.timer.trigger_time
-        if due < self._began and await was_heard(chat, _label(firing), due):
+        chat, label, due = firing.chat, _label(firing), firing.timer.trigger_time
+        if firing.again and await was_heard(chat, label, due):
+            await firing.done()
+            return
+        if firing.again and await is_hopeless(chat, label, due):
+            self._apologise(firing, await outcome_of(chat, label, 0))
             await firing.done()
             return
         before = chat.last_number
@@ -41,11 +42,17 @@ class Reminders:
     async def _watch(self, firing: Firing, before: int) -> None:
         await self._finish(firing.chat)
         outcome = await outcome_of(firing.chat, _label(firing), before)
-        if outcome in FAILURES and firing.sender.id and not firing.timer.temporary:
+        if outcome in FAILURES:
+            self._apologise(firing, outcome)
+        if outcome not in UNHEARD:
+            await firing.done()
+        elif outcome is Outcome.UNREACHABLE:
+            await firing.put_back()
+
+    def _apologise(self, firing: Firing, outcome: Outcome) -> None:
+        if firing.sender.id and not firing.timer.temporary:
             # Someone relies on this timer, so the chat still hears of it.
             self._outbox.announce(firing.chat, _notice(firing, outcome), once_in=NOTICE_SECONDS)
-        if outcome is not Outcome.INTERRUPTED:
-            await firing.done()
 
 
 def _notice(firing: Firing, outcome: Outcome) -> Phrase:

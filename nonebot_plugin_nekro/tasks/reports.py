@@ -13,7 +13,7 @@ from ..text import Phrase, shorten
 from ..workspaces import Workspaces
 from .authority import authority_today
 from .flow import Flow, State, Task
-from .wakeups import FAILURES, Finish, outcome_of, was_heard
+from .wakeups import FAILURES, UNHEARD, Finish, is_hopeless, outcome_of, was_heard
 
 RETRY_SECONDS = 3
 RESULTS_CHARS = 2400
@@ -47,7 +47,7 @@ class Reports:
             return
         while (outcome := await self._wake(chat, flow)) is None:  # noqa: ASYNC110
             await asyncio.sleep(RETRY_SECONDS)
-        if outcome in (*FAILURES, Outcome.REFUSED):
+        if outcome in (*FAILURES, Outcome.REFUSED, Outcome.INTERRUPTED):
             state, goal = flow.state.phrase, " ".join(flow.row.goal.split())[:100]
             notice = Phrase(
                 f"Flow {flow.id} has ended ({state.en}): {goal}\nSee /nekro tasks {flow.id}",
@@ -59,12 +59,14 @@ class Reports:
         """None if the chat could not hear it."""
         if self._outbox.unreachable(chat) or not self._running():
             return None
+        if await is_hopeless(chat, _label(flow), flow.row.created):
+            return Outcome.INTERRUPTED
         owner, before = await authority_today(self._config, chat, flow.owner), chat.last_number
         moved = self._workspaces.key_of(chat.key) != flow.row.workspace
         await self._inbox.push(chat.key, _event(flow, moved), wake=True, sender=owner)
         await self._finish(chat)
         outcome = await outcome_of(chat, _label(flow), before)
-        return None if outcome in (Outcome.INTERRUPTED, Outcome.UNREACHABLE) else outcome
+        return None if outcome in UNHEARD else outcome
 
 
 def _label(flow: Flow) -> str:

@@ -55,8 +55,12 @@ class Firing:
     sender: Sender
     """The creator, with no more authority than they have today."""
     late: bool
+    again: bool
+    """It may have fired before."""
     done: Callable[[], Awaitable[None]]
     """Until `WAKE` calls this, the next start fires the timer again. Other actions need not."""
+    put_back: Callable[[], Awaitable[None]]
+    """In place of `done`, if the chat could not hear it. One that repeats just goes on."""
 
 
 class Timers:
@@ -72,6 +76,7 @@ class Timers:
         self._by_chat: dict[str, dict[int, Timer]] = {}
         # A `nekro` command must not use up the timers that the bot is to fire.
         self._dormant: set[int] = set()
+        self._doubtful: set[int] = set()
         self._changing = asyncio.Lock()
         self._changed = asyncio.Event()
         self._jobs = Jobs()
@@ -80,6 +85,7 @@ class Timers:
         for row in await TimerRow.all():
             self._keep(_timer(row))
             self._dormant.add(row.id)
+            self._doubtful.add(row.id)
         self._jobs.spawn(self._run())
 
     def serve(self) -> None:
@@ -170,13 +176,21 @@ class Timers:
                 return None
             sender = await authority_today(self._config, chat, timer.creator)
             following = self._next(timer, now) if timer.cron else None
+            again = timer.id in self._doubtful
             await self._replace(timer, following, stored=timer.action != WAKE)
         late = now - timer.trigger_time > times.GRACE_SECONDS
-        return Firing(timer, chat, sender, late, partial(self._done, timer))
+        done = partial(self._done, timer)
+        put_back = done if timer.cron else partial(self._put_back, timer)
+        return Firing(timer, chat, sender, late, again, done, put_back)
 
     async def _done(self, timer: Timer) -> None:
         async with self._changing:
             await _rewrite(timer.id, self.get(timer.chat_key, timer.id))
+
+    async def _put_back(self, timer: Timer) -> None:
+        self._keep(timer)
+        self._doubtful.add(timer.id)
+        self._changed.set()
 
     def _awake(self) -> list[Timer]:
         return [t for t in self.pending() if t.id not in self._dormant and t.action in self.actions]
@@ -204,6 +218,7 @@ class Timers:
     async def _replace(self, timer: Timer, following: Timer | None, stored: bool = True) -> None:
         if stored:
             await _rewrite(timer.id, following)
+        self._doubtful.discard(timer.id)
         if following:
             self._keep(following)
             return

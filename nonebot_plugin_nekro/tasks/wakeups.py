@@ -5,8 +5,10 @@ from collections.abc import Awaitable, Callable
 from ..chat.chats import Chat
 from ..chat.events import Kind
 from ..chat.outcomes import Outcome
+from ..storage.models.chats import MessageRow
 
 SEARCHED_MESSAGES = 5000
+MAX_WAKINGS = 3
 FAILURES = (
     Outcome.RATE_LIMITED,
     Outcome.OVERLOADED,
@@ -18,7 +20,7 @@ FAILURES = (
     Outcome.TIMED_OUT,
     Outcome.CRASHED,
 )
-_UNHEARD = (Outcome.WAITING, Outcome.RUNNING, Outcome.INTERRUPTED, Outcome.UNREACHABLE)
+UNHEARD = (Outcome.WAITING, Outcome.RUNNING, Outcome.INTERRUPTED, Outcome.UNREACHABLE)
 
 Finish = Callable[[Chat], Awaitable[None]]
 """Waits until a chat has nothing left to answer."""
@@ -32,16 +34,30 @@ async def outcome_of(chat: Chat, label: str, after: int) -> Outcome:
 
 async def was_heard(chat: Chat, label: str, since: float) -> bool:
     """Whether such an event, from this time on, had a turn that ended or that spoke."""
-    row = await chat.latest(
-        number__gt=chat.last_number - SEARCHED_MESSAGES,
-        stored_at__gte=int(since),
-        kind=Kind.SYSTEM.value,
-        text__startswith=label,
-    )
-    if row is None or row.outcome not in _UNHEARD:
+    row = await _latest(chat, label, since, chat.last_number)
+    if row is None or row.outcome not in UNHEARD:
         return row is not None
     # One that waits bears the number of the turn that was running when it came.
     if row.outcome == Outcome.WAITING or row.turn_id is None:
         return False
     said = await chat.latest(number__gt=row.number, kind=Kind.OWN.value, turn_id=row.turn_id)
     return said is not None
+
+
+async def is_hopeless(chat: Chat, label: str, since: float) -> bool:
+    """Whether it was tried often enough: each turn is paid for, and may be what kills the bot."""
+    until = chat.last_number
+    for _ in range(MAX_WAKINGS):
+        if (row := await _latest(chat, label, since, until)) is None:
+            return False
+        until = row.number - 1
+    return True
+
+
+async def _latest(chat: Chat, label: str, since: float, until: int) -> MessageRow | None:
+    return await chat.latest(
+        number__range=(until - SEARCHED_MESSAGES, until),
+        stored_at__gte=int(since),
+        kind=Kind.SYSTEM.value,
+        text__startswith=label,
+    )

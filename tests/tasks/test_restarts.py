@@ -6,8 +6,10 @@ import time
 import pytest
 
 from nonebot_plugin_nekro.api import timer
+from nonebot_plugin_nekro.chat.events import Sender
 from nonebot_plugin_nekro.storage.models.timers import TimerRow
-from tests.support.scenes import saying, until
+from nonebot_plugin_nekro.tasks.timers import Timer
+from tests.support.scenes import new_plugin, saying, until
 from tests.tasks.scenes import Steps, add, drain, step
 
 spoken_or_not = pytest.mark.parametrize(("spoken", "again"), [(False, ["Now."]), (True, [])])
@@ -65,3 +67,63 @@ async def test_a_flow_is_reported_again_unless_its_turn_has_spoken(start, steps,
 
     assert group.replies == again
     assert (await agent.app.tasks.flows.get(flow.id)).row.closed
+
+
+async def test_a_timer_and_a_report_that_three_stops_cut_short_are_told_plainly(start, steps):
+    agent = await start(steps.plugin)
+    tea = Timer("local-other", "tea", time.time() + 3600, creator=Sender("7", "Alice"))
+    await agent.app.timers.service.add(tea)
+    await TimerRow.all().update(trigger_time=int(time.time()) - 5)
+
+    for run in range(3):
+        agent = await start(Steps().plugin)
+        group, _ = agent.chat(), agent.chat("other")
+        stalls = [stall(agent, False), stall(agent, False)]
+        await (agent.app.tasks.serve() if run else add(agent, group, {"a": step("a")}))
+        await agent.app.timers.serve()
+        for stalled in stalls:
+            await until(stalled.is_set)
+
+    agent = await start(Steps().plugin)
+    group, other = agent.chat(), agent.chat("other")
+    await agent.app.tasks.serve()
+    await agent.app.timers.serve()
+    await until(lambda: group.replies and other.replies)
+
+    assert "has ended" in group.replies[0]
+    assert other.replies == [
+        "A timer of Alice is due: tea\nI could not act on it. The bot shut down meanwhile."
+    ]
+    assert agent.model.requests == []
+
+
+async def test_a_timer_whose_chat_went_away_before_its_turn_waits_for_it(start):
+    agent = await start()
+    timers, due = agent.app.timers.service, time.time() + 3600
+    await timers.add(Timer("local-away", "tea", due))
+    with agent.app.platforms["local"].screen("away", print):
+        await timers.fire_due(due + 1)
+    assert timers.pending() == []
+    await until(timers.pending)
+
+    back = agent.chat("away")
+    agent.model.otherwise(saying("Now."))
+    await timers.fire_due(due + 1)
+    await agent.app.drain()
+
+    assert back.replies == ["Now."]
+
+
+async def test_a_plugin_that_wakes_the_agent_as_it_stops_starts_no_turn(start):
+    plugin, turns = new_plugin(), []
+
+    @plugin.mount_cleanup_method()
+    async def last_words():
+        await app.inbox.push(key, "going down", wake=True)
+        turns.append(len(app.scheduler))
+
+    agent = await start(plugin)
+    app, key = agent.app, agent.chat().key
+    await app.stop()
+
+    assert turns == [0]
