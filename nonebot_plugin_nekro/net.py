@@ -28,6 +28,7 @@ _NAT64 = ip_network("64:ff9b::/96")
 _UNICAST = ip_network("2000::/3")
 # Older Pythons count most of this reserved block as global.
 _RESERVED = ip_network("192.0.0.0/24")
+_NOBODYS = "203.0.113.254"
 # Threads of their own, so that slow names cannot hold up the bot's other work.
 _RESOLVERS = ThreadPoolExecutor(8, "nekro-dns")
 
@@ -76,6 +77,7 @@ async def _direct(address: str, port: int) -> Streams:
 
 async def _through(proxy: str, address: str, port: int) -> Streams:
     """It is given the checked address: the name might lead it somewhere else."""
+    _refuse_own_address(address)
     url = urlsplit(proxy)
     if url.scheme not in ("http", "https"):
         raise DownloadError("The operator's proxy is not an HTTP proxy, so it cannot be used.")
@@ -201,6 +203,8 @@ async def _get(
     for address in [host] if trusted else await public_addresses(host, port):
         if proxied and ":" in address:
             continue  # The library would write it into CONNECT without its brackets.
+        if proxied and not trusted:
+            _refuse_own_address(address)
         target = url.copy_with(host=address)
         with suppress(httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError):
             request = httpx2.Request("GET", target, headers=headers, extensions=extensions)
@@ -218,6 +222,21 @@ async def _refuse_own_machine(step: str, details: dict[str, Any]) -> None:
         if stream.get_extra_info("client_addr")[0] == stream.get_extra_info("server_addr")[0]:
             await stream.aclose()
             raise DownloadError(OWN_MACHINE)
+
+
+def _refuse_own_address(address: str) -> None:
+    """The same through a proxy, which is often on this machine and hides the connection."""
+    # Some systems let a socket take any address, even one that nobody has.
+    if _can_bind(address) and not _can_bind(_NOBODYS):
+        raise DownloadError(OWN_MACHINE)
+
+
+def _can_bind(address: str) -> bool:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    with suppress(OSError), socket.socket(family) as probe:
+        probe.bind((address, 0))
+        return True
+    return False
 
 
 async def _read(response: "Response", limit: int) -> bytes:

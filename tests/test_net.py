@@ -253,3 +253,13 @@ async def test_the_bots_own_machine_is_refused_under_a_public_address(site, monk
 
     with pytest.raises(DownloadError, match="own machine"):
         await net.download(f"{site}/small", 100)
+
+
+async def test_a_proxy_does_not_lead_to_the_bots_own_machine(site, monkeypatch):
+    monkeypatch.setattr(ipaddress.IPv4Address, "is_global", True)
+    url = httpx2.URL(site)
+
+    with pytest.raises(DownloadError, match="own machine"):
+        await net.download(str(url.copy_with(scheme="https")), 100, proxy=SecretStr(site))
+    with pytest.raises(DownloadError, match="own machine"):
+        await net.connect(url.host, url.port, site)
