@@ -30,6 +30,7 @@ class McpPart(Part):
 
     async def close(self) -> None:
         await self.service.close()
+        self.app.alerts.clear("mcp")  # After a restore, the next service knows nothing of it.
 
     async def examine(self) -> list[Finding]:
         service, settings = self.service, self.app.config.settings

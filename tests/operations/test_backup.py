@@ -158,3 +158,17 @@ async def test_a_migration_is_preceded_by_a_backup_and_an_older_version_then_kee
 
     with closing(sqlite3.connect(tmp_path / "data" / "nekro.sqlite3")) as file:
         assert file.execute("SELECT text, later FROM nekro_message").fetchall() == [("hello", None)]
+
+
+async def test_an_alert_about_a_file_ends_when_a_restore_has_replaced_it(agent, tmp_path):
+    app = agent.app
+    (app.data.root / "mcp.json").write_text("{}")
+    await back_up(app.database, app.data, tmp_path / "good")
+    (app.data.root / "mcp.json").write_text("{broken")
+    await app.mcp.serve()
+    assert "mcp" in app.alerts.active
+
+    assert await execute(app, replace, source=str(tmp_path / "good")) == 0
+    await app.mcp.serve()
+
+    assert "mcp" not in app.alerts.active
