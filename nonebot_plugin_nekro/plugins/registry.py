@@ -154,7 +154,7 @@ class Registry:
         problem = shorten(self.redact(f"{name} failed: {type(error).__name__}: {error}"), 500)
         state = self.states.get(plugin.key, State())
         if state.problem != problem:
-            trace = self.home.config.trace(error)
+            trace = error if isinstance(error, Overdue) else self.home.config.trace(error)
             logger.error(f"In the plugin {plugin.key}, {name} failed: {trace}")
         state.problem = problem
         return problem

@@ -3,6 +3,8 @@
 import asyncio
 import threading
 
+from nonebot import logger
+
 from nonebot_plugin_nekro.api import MsgSignal, NekroPlugin, SandboxMethodType
 from nonebot_plugin_nekro.chat.outcomes import Outcome
 from tests.support.scenes import ADMIN, OWNER, new_plugin, saying
@@ -156,3 +158,21 @@ async def test_admins_can_only_do_without_what_the_owner_allows(start):
     await group.say("/nekro plugins on risky", ADMIN)
     await group.say("/nekro plugins")
     assert "tests.risky Risky: off\ntests.usual usual: on" in group.replies[-1]
+
+
+async def test_a_hook_that_is_only_slow_is_logged_in_one_line(start):
+    plugin, lines = new_plugin(), []
+
+    async def slow():
+        await asyncio.Event().wait()
+
+    agent = await start(plugin, plugin_hook_timeout=0.1)
+    sink = logger.add(lambda line: lines.append(line.record["message"]), level="ERROR")
+    try:
+        await agent.app.registry.attempt(plugin, slow)
+    finally:
+        logger.remove(sink)
+
+    assert lines == [
+        f"In the plugin {plugin.key}, slow failed: It did not finish within 0.1 seconds."
+    ]
