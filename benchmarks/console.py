@@ -65,9 +65,10 @@ SELECT n * 10 + back, chat, n * 10 + back, 'bot', n * 10 + back, 'message', mome
 FROM turns CROSS JOIN places;
 
 INSERT INTO nekro_turn (id, chat_key, time, "trigger", message_ids, outcome, detail,
-    prompt_tokens, completion_tokens, milliseconds, prompt, rounds)
+    prompt_tokens, completion_tokens, milliseconds, prompt, rounds, endpoint)
 SELECT n, chat, moment, 'mention', '[' || (n * 10) || ']', iif(n % 999, 'answered', 'gave_up'), '',
-    2000, 50, 1800, '{json.dumps([{"role": "user", "content": "word " * 1600}])}', '[]' FROM turns;
+    2000, 50, 1800, '{json.dumps([{"role": "user", "content": "word " * 1600}])}', '[]', 'default'
+FROM turns;
 
 INSERT INTO nekro_chat (key, name, private, account, history_from, active_at)
 SELECT chat, chat, 0, 'bot', 0, max(moment) FROM turns GROUP BY chat;

@@ -4,6 +4,7 @@ import time
 from dataclasses import asdict, dataclass, field
 from datetime import date, timedelta
 
+from ..chat.chats import column
 from ..chat.outcomes import Outcome, Trigger
 from ..config import Config
 from ..llm import Completion
@@ -83,6 +84,8 @@ class Records:
 
     def finish(self, row: TurnRow, outcome: Outcome, rounds: list[Round]) -> None:
         row.outcome = outcome.value
+        endpoint = rounds[-1].endpoint if rounds else self._config.of(row.chat_key).chat_model
+        row.endpoint = column(endpoint)
         row.rounds = [asdict(each) for each in rounds]
         row.prompt_tokens = sum(each.prompt_tokens for each in rounds)
         row.completion_tokens = sum(each.completion_tokens for each in rounds)

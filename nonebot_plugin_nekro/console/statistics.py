@@ -78,7 +78,7 @@ class Statistics:
         self._views: dict[tuple[str, ...], Usage] = {}
 
     async def report(self, days: int, chat: str = "", model: str = "") -> Report:
-        """`model` narrows tokens and cost only, since one turn may use several."""
+        """A turn that used several models counts for the one that gave its last answer."""
         await self._agent.writer.flush()
         today = datetime.now(self._agent.config.settings.zone).date()
         dates = [today - timedelta(back) for back in reversed(range(days))]
@@ -90,9 +90,9 @@ class Statistics:
         # Records are kept for less long than usage, so most of 90 days need no query.
         oldest = await TurnRow.all().order_by("time").first().values_list("time", flat=True)
         for day in dates:
-            for key, *counts in await self._turns(day, oldest):
-                if chat in ("", key):
-                    for figures in (total, by_day[str(day)], by_chat[key]):
+            for key, endpoint, *counts in await self._turns(day, oldest):
+                if chat in ("", key) and model in ("", endpoint):
+                    for figures in (total, by_day[str(day)], by_chat[key], by_model[endpoint]):
                         figures.add_turns(*counts)
 
         for usage in await self._usage(list(by_day), chat, model):
@@ -102,6 +102,7 @@ class Statistics:
             for key, endpoint, *spent in usage["chat_key"]:
                 by_chat[key].add_usage(spent, endpoints.get(endpoint))
 
+        by_model.pop("", None)  # Turns that a crash cut short name none.
         chats = _ranked(by_chat)[:TOP_CHATS]
         names = await chat_names(figures.key for figures in chats)
         for figures in chats:
@@ -125,10 +126,10 @@ class Statistics:
                 failed=Count("time", _filter=Q(outcome__in=TROUBLE)),
                 took=Sum("milliseconds"),
             )
-            .group_by("chat_key")
-            .values_list("chat_key", "turns", "failed", "took")
+            .group_by("chat_key", "endpoint")
+            .values_list("chat_key", "endpoint", "turns", "failed", "took")
         )
-        rows = [(key, *map(int, counts)) for key, *counts in found]
+        rows = [(key, name, *map(int, counts)) for key, name, *counts in found]
         if end < time.time() - SETTLED_SECONDS:
             self._settled[start] = rows
             if len(self._settled) > MAX_DAYS:

@@ -72,6 +72,8 @@ class Distiller:
     async def run(self, chat: Chat, progress: Progress | None = None) -> None:
         """All that waits in this chat, now. Raises `ModelError`, and can be taken up again."""
         last = chat.last_number
+        if progress:
+            progress(0, last)
         while (done := await self._batch(chat)) < last:
             if progress:
                 progress(done, last)

@@ -19,6 +19,7 @@ async def test_every_list_works_on_both_databases_and_shows_markup_as_text(start
     agent.model.will_write(f"send_msg_text(_ck, {MARKUP!r})")
     await group.say(f"@bot {MARKUP}", Sender("7", MARKUP), chat_name=MARKUP)
     earlier = {"chat_key": "local-other", "time": int(time.time()) - 3 * 86400, "trigger": "name"}
+    earlier["endpoint"] = "spare"
     for outcome, took in (("gave_up", 3000), ("answered", 1000)):
         turn_id = app.writer.next_id(TurnRow)
         app.writer.save(TurnRow(id=turn_id, outcome=outcome, milliseconds=took, **earlier))
@@ -35,6 +36,10 @@ async def test_every_list_works_on_both_databases_and_shows_markup_as_text(start
         assert total["cost"] == report["models"][0]["cost"] == report["chats"][0]["cost"] == 2.6
         assert [day["turns"] for day in report["days"] if day["turns"]] == [2]
         assert (await client.get("api/statistics")).json()["total"]["turns"] == 3
+        models = (await client.get("api/statistics")).json()["models"]
+        assert [(each["key"], each["turns"]) for each in models] == [("default", 1), ("spare", 2)]
+        spare = (await client.get("api/statistics?model=spare")).json()["total"]
+        assert (spare["turns"], spare["milliseconds"], spare["prompt_tokens"]) == (2, 4000, 0)
         assert [t["id"] for t in (await client.get("api/turns?trouble=1")).json()["turns"]] == [2]
         for _ in range(2):
             appointed = await client.put(f"api/person/admin?{ALICE}", json={"admin": True})

@@ -22,7 +22,7 @@ api, pages = APIRouter(), APIRouter()
 
 @api.get("/statistics")
 async def statistics(request: Request, days: Days = 14, chat: Key = "", model: Key = "") -> Report:
-    """`model` names an endpoint, and narrows tokens and cost only."""
+    """`model` names an endpoint."""
     return await service(request, Statistics).report(days, chat, model)
 
 

@@ -12,6 +12,8 @@ class TurnRow(Model):
     trigger = fields.CharField(32)
     message_ids = Json(default=list)
     outcome = fields.CharField(32)
+    # The one that gave the last answer, or else the chat's own.
+    endpoint = fields.CharField(KEY_LENGTH, default="")
     detail = Text(default="")
     prompt_tokens = fields.BigIntField(default=0)
     completion_tokens = fields.BigIntField(default=0)
@@ -23,7 +25,7 @@ class TurnRow(Model):
     class Meta:
         table = "nekro_turn"
         # The second holds all that the dashboard adds up, which spares it the large rows.
-        indexes = (("chat_key", "id"), ("time", "chat_key", "outcome", "milliseconds"))
+        indexes = (("chat_key", "id"), ("time", "chat_key", "endpoint", "outcome", "milliseconds"))
 
 
 class UsageRow(Model):
