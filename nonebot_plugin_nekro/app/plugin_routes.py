@@ -107,7 +107,7 @@ class PluginRoutes(BaseRoute):
         trusted = await self._is_trusted(HTTPConnection(scope))
         if not (trusted or any(router.public for router in plugin.routers)):
             raise HTTPException(401, NEEDS_TOKEN)
-        await self._require_running(plugin)
+        await self._running([plugin])
         started = False
 
         async def watch(message: Message) -> None:
@@ -145,8 +145,7 @@ class PluginRoutes(BaseRoute):
         context, failed = AgentCtx("", "", "", "", "", webhook_request=payload), False
         self._hooks_running += 1
         try:
-            for plugin in owners:
-                await self._require_running(plugin)
+            for plugin in await self._running(owners):
                 func = plugin.webhooks[name].func
                 try:
                     await within(self._config.settings.plugin_timeout, func, context)
@@ -160,9 +159,11 @@ class PluginRoutes(BaseRoute):
             raise HTTPException(500, "The plugin failed. The log says why.")
         return JSONResponse({"ok": True})
 
-    async def _require_running(self, plugin: NekroPlugin) -> None:
-        if not (self._registry.open and plugin in await self._registry.ready(GLOBAL)):
-            raise HTTPException(503, "The plugin has not started.")
+    async def _running(self, plugins: list[NekroPlugin]) -> list[NekroPlugin]:
+        ready = await self._registry.ready(GLOBAL) if self._registry.open else []
+        if running := [plugin for plugin in plugins if plugin in ready]:
+            return running
+        raise HTTPException(503, "The plugin has not started.")
 
     async def _is_trusted(self, connection: HTTPConnection) -> bool:
         for credential in self.credentials:

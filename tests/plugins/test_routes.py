@@ -79,3 +79,13 @@ async def test_bad_requests_and_failing_handlers_get_a_clear_status(start, plugi
 
     assert [answer.status_code for answer in answers] == [400, 413, 405, 500, 500, 404, 200]
     assert plugin.heard == ["form"]
+
+
+async def test_a_shared_webhook_is_served_by_the_plugins_that_have_started(start, plugin):
+    other = new_plugin("stuck")
+    other.mount_init_method()(lambda: 1 / 0)
+    other.mount_webhook_method("/open/door", "Open", public=True)(lambda ctx: None)
+
+    answer = await (await start(plugin, other)).http().post("/api/webhook/open/door", json={"n": 1})
+
+    assert (answer.status_code, plugin.heard) == (200, [1])
