@@ -7,8 +7,10 @@ import re
 import shutil
 import stat
 import subprocess
+import time
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import SecretStr
@@ -86,29 +88,46 @@ def clone(url: str, target: Path, revision: str = "") -> None:
         raise PluginError("git is not installed. Install it, or download the plugin as a zip.")
     # Not every server gives out a single commit by its hash.
     extent = "--no-checkout" if revision else "--depth=1"
-    _git("clone", "--quiet", extent, "--", url, str(target))
+    _git(target, "clone", "--quiet", extent, "--", url, str(target))
     if revision:
         # A branch or a tag may be named like a hash, so what was checked out is compared.
-        _git("-C", str(target), "checkout", "--quiet", "--detach", revision, "--")
-        if _git("-C", str(target), "rev-parse", "HEAD") != revision:
+        _git(target, "-C", str(target), "checkout", "--quiet", "--detach", revision, "--")
+        if _git(target, "-C", str(target), "rev-parse", "HEAD") != revision:
             raise PluginError(f"The repository gave another commit than {revision}.")
     delete(target / ".git")
 
 
-def _git(*arguments: str) -> str:
-    try:
-        done = subprocess.run(
-            # Files stay as they were committed, and no link can lead out of the folder.
-            ["git", "-c", "core.autocrlf=false", "-c", "core.symlinks=false", *arguments],
-            env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=GIT_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise PluginError(f"git took over {GIT_SECONDS} s. Download it as a zip.") from None
-    if done.returncode:
-        raise PluginError(f"git failed: {' '.join(done.stderr.split())[-400:]}")
-    return done.stdout.strip()
+def _git(target: Path, *arguments: str) -> str:
+    deadline = time.monotonic() + GIT_SECONDS
+    with subprocess.Popen(
+        # Files stay as they were committed, and no link can lead out of the folder.
+        ["git", "-c", "core.autocrlf=false", "-c", "core.symlinks=false", *arguments],
+        env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        errors="replace",
+    ) as git:
+        try:
+            while git.returncode is None:
+                if time.monotonic() > deadline:
+                    raise PluginError(f"git took over {GIT_SECONDS} s. Download it as a zip.")
+                with suppress(subprocess.TimeoutExpired):
+                    output, errors = git.communicate(timeout=1)
+                _check_size(target)
+        finally:
+            git.terminate()
+    if git.returncode:
+        raise PluginError(f"git failed: {' '.join(errors.split())[-400:]}")
+    return output.strip()
+
+
+def _check_size(folder: Path) -> None:
+    sizes = []
+    for top, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):  # git is renaming it.
+                sizes.append(Path(top, name).stat().st_size)
+    if len(sizes) > MAX_FILES or sum(sizes) > MAX_BYTES:
+        raise PluginError(f"A repository may hold {MAX_FILES} files and {MAX_BYTES >> 20} MB.")

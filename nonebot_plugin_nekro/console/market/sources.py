@@ -51,7 +51,7 @@ class Source:
                 data = await self._download(self.address, index.MAX_BYTES, trusted=True)
                 await asyncio.to_thread((fresh / index.FILE).write_bytes, data)
             else:
-                await asyncio.to_thread(_clone, self.address, fresh)
+                await asyncio.to_thread(fetching.clone, self.address, fresh)
             await asyncio.to_thread(self._adopt, fresh)
         finally:
             await asyncio.to_thread(fetching.delete, fresh)
@@ -103,7 +103,7 @@ class Source:
                 )
         elif not self._is_home(url):
             await net.public_addresses(urlsplit(url).hostname or "", 443)
-        await asyncio.to_thread(_clone, url, target, entry.revision or "")
+        await asyncio.to_thread(fetching.clone, url, target, entry.revision or "")
         return target / (entry.path or "")
 
     def _is_home(self, url: str) -> bool:
@@ -114,17 +114,6 @@ class Source:
 def stem_of(entry: Entry) -> str:
     """The name of its file or folder, once installed."""
     return re.sub(r"\W", "_", entry.id).strip("_")[:60] or "entry"
-
-
-def _clone(url: str, target: Path, revision: str = "") -> None:
-    fetching.clone(url, target, revision)
-    sizes = [path.stat().st_size for path in target.rglob("*") if path.is_file()]
-    if len(sizes) > fetching.MAX_FILES or sum(sizes) > fetching.MAX_BYTES:
-        files, size = fetching.MAX_FILES, fetching.MAX_BYTES >> 20
-        raise Refused(
-            f"A repository may hold {files} files and {size} MB.",
-            f"仓库最多可含 {files} 个文件、{size} MB。",
-        )
 
 
 def _read(file: Path, limit: int) -> bytes:
