@@ -105,7 +105,7 @@ async def test_a_full_disk_is_reported_and_costs_no_message_and_no_restart(tmp_p
             for text in chatter:
                 await qq.say(known, text)
             await qq.ask(new, "a new chat")
-            await bot.logs("Events wait")
+            await bot.logs("a new chat")
             await bot.logs("Indexing failed")
 
             disk.free()
