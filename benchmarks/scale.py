@@ -47,11 +47,12 @@ def measure(options: str) -> dict[str, float]:
             "Shed": count(bot, "nekro.sqlite3", "nekro_message WHERE outcome = 'overloaded'"),
         }
         alerted = "get no reply" in (bot.folder / "log").read_text()
+    print(figures, file=sys.stderr)
     kept = figures["Stored"] == figures["Indexed"] == messages
     if report.get("error") or not kept or report["lost"] != figures["Shed"]:
-        sys.exit(f"Something was lost: {figures}\n{report}")
+        sys.exit(f"Something was lost: {report}")
     if alerted != bool(figures["Shed"]):
-        sys.exit(f"The alert of overload does not match what was shed: {figures}")
+        sys.exit("The alert of overload does not match what was shed.")
     return figures
 
 

@@ -15,6 +15,7 @@ from ..storage.models.chats import KEY_LENGTH, ChatRow, MessageRow
 from ..text import storable
 from .events import Address, Event, Kind, Role, Sender
 from .history import History
+from .lookups import Lookups
 from .outcomes import Outcome
 
 CACHED_CHATS = 4096
@@ -84,11 +85,11 @@ class Chat:
         """Its memory, counted in messages. A remembered id takes about an eighth of one."""
         return len(self._history) + len(self._recent) // 8
 
-    async def load(self) -> None:
+    async def load(self, lookups: Lookups) -> None:
         async with self._loading:
             if self._loaded:
                 return
-            if stored := await self._stored_row():
+            if stored := await lookups.row(self.key):
                 self.row = stored
                 self._remember_stored(await self._newest())
             self._loaded = True
@@ -235,11 +236,6 @@ class Chat:
         for listener in self._listeners:
             listener(row)
 
-    async def _stored_row(self) -> ChatRow | None:
-        if self._writer.holds(ChatRow, self.key):
-            await self._writer.flush()
-        return await ChatRow.get_or_none(key=self.key)
-
     async def _newest(self) -> list[MessageRow]:
         await self._writer.flush()
         limit = max(RECENT_IDS, self.settings.history_tokens // LEAST_TOKENS_A_LINE)
@@ -269,6 +265,7 @@ class Chats:
     def __init__(self, config: Config, writer: Writer) -> None:
         self._config = config
         self._writer = writer
+        self._lookups = Lookups(writer)
         self._listeners: list[Listener] = []
         # Least recently used first, each with its weight at that time.
         self._busy: OrderedDict[Chat, int] = OrderedDict()
@@ -298,6 +295,9 @@ class Chats:
         for chat in list(self._alive.values()):
             await chat.downloads.close()
 
+    async def wait_for_room(self) -> None:
+        await self._writer.wait_for_room(MessageRow)
+
     async def open(self, key: str) -> Chat:
         """The chat with this key, new if nothing is stored for it."""
         if column(key) != key or not all(key.partition("-")):
@@ -305,7 +305,7 @@ class Chats:
         chat = self._alive.get(key)
         if chat is None:
             chat = self._alive[key] = Chat(key, self._config, self._writer, self._listeners)
-        await chat.load()
+        await chat.load(self._lookups)
         self._cache(chat)
         return chat
 

@@ -63,6 +63,7 @@ class Inbox:
             async with chat.sending:
                 pass
         async with chat.intake:
+            await self._chats.wait_for_room()
             if self._is_second_copy(chat, event) or await chat.has(event):
                 return
             await self._identify(chat, event)

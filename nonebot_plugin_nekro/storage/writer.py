@@ -1,6 +1,7 @@
 """Writes busy tables in small batches, so that no reply waits for the disk."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 from nonebot import logger
@@ -12,8 +13,9 @@ from .models.chats import ChatRow
 
 WINDOW_SECONDS = 0.2
 RETRY_SECONDS = 2
-BATCH_ROWS = 500
+BATCH_ROWS = 2000
 MAX_PENDING_ROWS = 50_000
+PATIENCE_SECONDS = 30
 
 
 class Writer:
@@ -25,9 +27,11 @@ class Writer:
         self._closed = False
         # Chats go first, so that no crash leaves messages without their chat.
         self._pending: dict[type[Model], dict[Any, Model]] = {ChatRow: {}}
+        self._writing: set[tuple[type[Model], object]] = set()
         self._last_ids: dict[type[Model], int] = {}
         self._wanted = asyncio.Event()
         self._flushing = asyncio.Lock()
+        self._tried = asyncio.Event()
         self._jobs = Jobs()
 
     def start(self) -> None:
@@ -75,9 +79,16 @@ class Writer:
                 logger.error(f"The database is not taking writes: {self.dropped} rows were lost")
         self._wanted.set()
 
+    async def wait_for_room(self, table: type[Model]) -> None:
+        """A flood must not overflow the queue while the database works. An outage may."""
+        if len(self._pending.get(table, ())) > MAX_PENDING_ROWS // 2 and not self.failure:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(PATIENCE_SECONDS):
+                    await self._tried.wait()
+
     def holds(self, table: type[Model], key: object) -> bool:
         """Whether this row may be saved but not yet written."""
-        return self._flushing.locked() or key in self._pending.get(table, ())
+        return key in self._pending.get(table, ()) or (table, key) in self._writing
 
     async def flush(self) -> None:
         """Write what is pending. Call this before a query that must see recent rows."""
@@ -88,11 +99,14 @@ class Writer:
                     batch = {
                         key: rows.pop(key) for key in keys[at : at + BATCH_ROWS] if key in rows
                     }
+                    self._writing = {(table, key) for key in batch}
                     try:
                         await _upsert(table, list(batch.values()))
                     except BaseException:
                         rows.update(batch | rows)
                         raise
+                    finally:
+                        self._writing = set()
 
     async def _run(self) -> None:
         while True:
@@ -100,6 +114,8 @@ class Writer:
             await asyncio.sleep(RETRY_SECONDS if self.failure else WINDOW_SECONDS)
             self._wanted.clear()
             await self._try_flush()
+            self._tried.set()
+            self._tried.clear()
 
     async def _try_flush(self) -> None:
         try:

@@ -1,3 +1,4 @@
+import asyncio
 import time
 from dataclasses import replace
 
@@ -6,6 +7,7 @@ import pytest
 from nonebot_plugin_nekro.chat import chats
 from nonebot_plugin_nekro.chat.events import Kind, Sender
 from nonebot_plugin_nekro.chat.outcomes import Outcome
+from nonebot_plugin_nekro.storage import writer
 from nonebot_plugin_nekro.storage.models.chats import MessageRow
 from tests.support.scenes import BOB, saying
 
@@ -111,6 +113,16 @@ async def test_a_chat_that_left_the_cache_comes_back_whole(agent, group, model, 
 
     assert "an early remark" in model.prompts[0]
     assert "Respond to #2;" in model.prompts[0]
+
+
+async def test_a_flood_waits_for_the_writer_instead_of_overflowing_it(agent, monkeypatch):
+    monkeypatch.setattr(writer, "MAX_PENDING_ROWS", 20)
+    groups = [agent.chat(f"group_{n}") for n in range(5)]
+
+    await asyncio.gather(*(group.post(f"remark {n}") for n in range(10) for group in groups))
+
+    await agent.app.writer.flush()
+    assert await MessageRow.all().count() == 50
 
 
 async def test_an_oversized_message_is_refused_with_the_limit(start):

@@ -1,0 +1,34 @@
+"""Finds the stored rows of chats that open together in one query.
+
+In a flood each pass of the event loop is long, and a query for each chat would wait for a pass.
+"""
+
+import asyncio
+import contextvars
+
+from ..storage import Writer
+from ..storage.models.chats import ChatRow
+
+MAX_KEYS = 500
+
+
+class Lookups:
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._gathering: tuple[list[str], asyncio.Task[dict[str, ChatRow]]] | None = None
+
+    async def row(self, key: str) -> ChatRow | None:
+        if self._writer.holds(ChatRow, key):
+            await self._writer.flush()
+        if self._gathering is None or len(self._gathering[0]) >= MAX_KEYS:
+            keys: list[str] = []
+            query = asyncio.create_task(self._query(keys), context=contextvars.Context())
+            self._gathering = keys, query
+        keys, query = self._gathering
+        keys.append(key)
+        return (await asyncio.shield(query)).get(key)
+
+    async def _query(self, keys: list[str]) -> dict[str, ChatRow]:
+        if self._gathering and self._gathering[0] is keys:
+            self._gathering = None
+        return {row.key: row for row in await ChatRow.filter(key__in=keys)}
