@@ -91,7 +91,8 @@ class Chat:
                 return
             if stored := await lookups.row(self.key):
                 self.row = stored
-                self._remember_stored(await self._newest())
+                limit = max(RECENT_IDS, self.settings.history_tokens // LEAST_TOKENS_A_LINE)
+                self._remember_stored(await lookups.newest(self.key, limit))
             self._loaded = True
 
     def add(self, event: Event, outcome: Outcome, **fields: Any) -> MessageRow:
@@ -235,11 +236,6 @@ class Chat:
         self._writer.save(row)
         for listener in self._listeners:
             listener(row)
-
-    async def _newest(self) -> list[MessageRow]:
-        await self._writer.flush()
-        limit = max(RECENT_IDS, self.settings.history_tokens // LEAST_TOKENS_A_LINE)
-        return await MessageRow.filter(chat_key=self.key).order_by("-number").limit(limit)
 
     def _remember_stored(self, newest: list[MessageRow]) -> None:
         for row in reversed(newest):

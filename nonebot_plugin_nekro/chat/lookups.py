@@ -1,13 +1,10 @@
-"""Finds the stored rows of chats that open together in one query.
-
-In a flood each pass of the event loop is long, and a query for each chat would wait for a pass.
-"""
+"""Reads chats that are being opened, so that many at once hold up neither each other nor writes."""
 
 import asyncio
 import contextvars
 
 from ..storage import Writer
-from ..storage.models.chats import ChatRow
+from ..storage.models.chats import ChatRow, MessageRow
 
 MAX_KEYS = 500
 
@@ -15,9 +12,11 @@ MAX_KEYS = 500
 class Lookups:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
+        self._reading = asyncio.Lock()
         self._gathering: tuple[list[str], asyncio.Task[dict[str, ChatRow]]] | None = None
 
     async def row(self, key: str) -> ChatRow | None:
+        """Those asked for together share a query: in a flood, each pass of the loop is long."""
         if self._writer.holds(ChatRow, key):
             await self._writer.flush()
         if self._gathering is None or len(self._gathering[0]) >= MAX_KEYS:
@@ -27,6 +26,11 @@ class Lookups:
         keys, query = self._gathering
         keys.append(key)
         return (await asyncio.shield(query)).get(key)
+
+    async def newest(self, key: str, limit: int) -> list[MessageRow]:
+        await self._writer.flush()
+        async with self._reading:  # Or the writer would queue behind them all for the connection.
+            return await MessageRow.filter(chat_key=key).order_by("-number").limit(limit)
 
     async def _query(self, keys: list[str]) -> dict[str, ChatRow]:
         if self._gathering and self._gathering[0] is keys:
