@@ -55,12 +55,10 @@ async def transaction() -> AsyncIterator[BaseDBAsyncClient]:
 def is_outage(error: BaseException) -> bool:
     """Whether the same query may work later."""
     # Class 08 is a lost connection, 53 exhausted resources, and 57 a server going up or down.
-    state = str(getattr(error, "sqlstate", ""))
-    return isinstance(error, OSError | DBConnectionError | OperationalError) or state[:2] in (
-        "08",
-        "53",
-        "57",
-    )
+    away = str(getattr(error, "sqlstate", ""))[:2] in ("08", "53", "57")
+    # asyncpg's, for a pooled connection that the server just ended. By name: it is slow to load.
+    stale = type(error).__name__ in ("InternalClientError", "InterfaceError")
+    return away or stale or isinstance(error, OSError | DBConnectionError | OperationalError)
 
 
 def tortoise_config(location: str | Path) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 import asyncio
 from contextlib import AsyncExitStack
 
+import asyncpg
 import httpx2
 from prometheus_client.parser import text_string_to_metric_families
 
 from nonebot_plugin_nekro.app import operations
 from nonebot_plugin_nekro.chat.outcomes import Outcome
+from nonebot_plugin_nekro.storage.database import is_outage
 from nonebot_plugin_nekro.storage.models.chats import MessageRow
 from nonebot_plugin_nekro.testing.model import ScriptedModel
 from tests.support.console import admin, visitor
@@ -64,6 +66,12 @@ async def test_a_new_chats_message_waits_for_the_database_and_is_answered(start,
     assert await new.outcome(event) is Outcome.ANSWERED
     await agent.app.writer.flush()
     assert await MessageRow.all().count() == 4
+
+
+def test_a_connection_that_the_server_just_ended_is_an_outage_and_a_bad_value_is_not():
+    assert is_outage(asyncpg.InternalClientError("cannot switch to state 11"))
+    assert is_outage(asyncpg.InterfaceError("connection is closed"))
+    assert not is_outage(asyncpg.DataError("invalid input for query argument $1"))
 
 
 async def test_a_database_that_only_stops_answering_is_reported(start, postgres, monkeypatch):
